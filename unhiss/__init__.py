@@ -1,0 +1,1 @@
+"""Clean noisy speech with Mamba models."""
