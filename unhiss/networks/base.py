@@ -29,3 +29,10 @@ class Network(nn.Module):
     ) -> Tensor:
         """Cleans (batch, samples) of any length and level, returning the same shape and level."""
         raise NotImplementedError
+
+
+def centred_unit_level(audio: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row with zero mean and unit variance, and the level that undoes it. Silence stays zero."""
+    centred = audio - audio.mean(-1, keepdim=True)
+    level = centred.square().mean(-1, keepdim=True).sqrt()
+    return centred / level.clamp_min(1e-8), level

@@ -1,0 +1,195 @@
+"""The layer on one block of steps, short enough to stay in cache. Both passes start with it.
+
+Letters are those of the reference. Channels, states and heads are padded with zeros to whole vectors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit, types
+
+from unhiss.mamba.cpu.primitives import clear, multiply, scan_to_channels
+from unhiss.mamba.cpu.simd import (
+    LANES,
+    Floats,
+    aligned_zeros,
+    exp,
+    helper,
+    inlined,
+    load,
+    sigmoid,
+    softplus,
+    splat,
+    spread,
+    store,
+    total,
+)
+from unhiss.mamba.reference import NORM_EPSILON
+
+TAPS = 4
+HALO = TAPS - 1
+BLOCK = 128 - HALO
+
+
+class Weights(NamedTuple):
+    project_in: Floats  # (width, z | x | B | C | dt)
+    conv: Floats  # (taps and then the bias, x | B | C)
+    dt_bias: Floats  # (1, heads)
+    A: Floats  # (1, channels)
+    D: Floats  # (1, channels)
+    project_out: Floats  # (channels, output width), with the norm's weight folded in
+
+
+class Heads(NamedTuple):
+    """The true sizes, before padding."""
+
+    number: int
+    size: int
+
+
+class Scratch(NamedTuple):
+    projected: Floats  # HALO earlier steps, then the block's
+    activated: Floats  # x | B | C
+    activation_slope: Floats
+    head_raw: Floats  # (heads, steps), so that few heads still fill a vector
+    head_dt: Floats
+    head_decay: Floats
+    membership: Floats  # (heads, channels): 1 where the channel is the head's
+    dt: Floats
+    decay: Floats  # one spare row, for the backward pass
+    drive: Floats  # dt·x
+    y: Floats  # without the D·x term
+    gate: Floats  # sigmoid(z)
+    normed: Floats
+    scale: Floats  # (1, steps)
+    state: Floats  # (states, channels)
+
+
+WEIGHTS = types.NamedUniTuple(types.float32[:, ::1], len(Weights._fields), Weights)
+HEADS = types.NamedUniTuple(types.intp, 2, Heads)
+SEQUENCES = types.float32[:, :, :, :]
+SAVED_STATES = types.float32[:, :, :, :, ::1]
+DIRECTIONS = types.intp[::1]
+
+
+@njit(nogil=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def make_scratch(weights: Weights, heads: Heads, length: int) -> Scratch:
+    steps = min(length, BLOCK)
+    channels, mixed = weights.A.shape[1], weights.conv.shape[1]
+    membership = aligned_zeros(heads.number, channels)
+    for channel in range(heads.number * heads.size):
+        membership[channel // heads.size, channel] = 1
+    return Scratch(
+        aligned_zeros(HALO + steps, weights.project_in.shape[1]),
+        aligned_zeros(steps, mixed),
+        aligned_zeros(steps, mixed),
+        aligned_zeros(heads.number, HALO + BLOCK),
+        aligned_zeros(heads.number, HALO + BLOCK),
+        aligned_zeros(heads.number, HALO + BLOCK),
+        membership,
+        aligned_zeros(steps, channels),
+        aligned_zeros(steps + 1, channels),
+        aligned_zeros(steps, channels),
+        aligned_zeros(steps, channels),
+        aligned_zeros(steps, channels),
+        aligned_zeros(steps, channels),
+        aligned_zeros(1, HALO + BLOCK),
+        aligned_zeros((mixed - channels) // 2, channels),
+    )
+
+
+@inlined
+def heads_in_vector(heads: Heads, channel: int) -> tuple[int, int]:
+    return channel // heads.size, min((channel + LANES - 1) // heads.size + 1, heads.number)
+
+
+@inlined
+def split_activated(activated: Floats, channels: int) -> tuple[Floats, Floats]:
+    """The B and C columns."""
+    middle = (channels + activated.shape[1]) // 2
+    return activated[:, channels:middle], activated[:, middle:]
+
+
+@helper
+def project(u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s: Scratch) -> None:
+    """The input projection, and each head's step size and decay."""
+    halo, steps = min(start, HALO), stop - start
+    clear(s.projected[: HALO - halo])
+    multiply(s.projected[HALO - halo : HALO + steps], u[start - halo : stop], weights.project_in, False)
+    first = weights.A.shape[1] + weights.conv.shape[1]
+    for h in range(heads.number):
+        for t in range(steps):
+            s.head_raw[h, t] = s.projected[HALO + t, first + h] + weights.dt_bias[0, h]
+        for t in range(0, steps, LANES):
+            dt = softplus(load(s.head_raw, h, t))
+            store(s.head_dt, h, t, dt)
+            store(s.head_decay, h, t, exp(dt * spread(weights.A, 0, h * heads.size)))
+
+
+@helper
+def _convolve(steps: int, weights: Weights, s: Scratch, keep_slope: bool) -> None:
+    taps, channels = weights.conv, weights.A.shape[1]
+    for c in range(0, taps.shape[1], LANES):
+        # Two short loops overlap better in the processor than one long one.
+        for t in range(steps):
+            value = load(taps, TAPS, c)
+            for k in range(TAPS):
+                value += load(taps, k, c) * load(s.projected, t + k, channels + c)
+            store(s.activated, t, c, value)
+        for t in range(steps):
+            value = load(s.activated, t, c)
+            gate = sigmoid(value)
+            store(s.activated, t, c, value * gate)
+            if keep_slope:
+                store(s.activation_slope, t, c, gate + value * gate * (1 - gate))
+
+
+@helper
+def _spread_heads(steps: int, heads: Heads, s: Scratch) -> None:
+    for c in range(0, s.dt.shape[1], LANES):
+        first, last = heads_in_vector(heads, c)
+        for t in range(steps):
+            dt, decay = splat(0), splat(0)
+            for h in range(first, last):
+                dt += load(s.membership, h, c) * spread(s.head_dt, h, t)
+                decay += load(s.membership, h, c) * spread(s.head_decay, h, t)
+            store(s.dt, t, c, dt)
+            store(s.decay, t, c, decay)
+            store(s.drive, t, c, dt * load(s.activated, t, c))
+            store(s.y, t, c, splat(0))
+
+
+@helper
+def _gate_and_normalise(steps: int, weights: Weights, heads: Heads, s: Scratch) -> None:
+    channels = s.y.shape[1]
+    for c in range(0, channels, LANES):
+        for t in range(steps):
+            store(s.gate, t, c, sigmoid(load(s.projected, HALO + t, c)))
+    for t in range(steps):
+        energy = splat(0)
+        for c in range(0, channels, LANES):
+            y = load(s.y, t, c) + load(weights.D, 0, c) * load(s.activated, t, c)
+            gated = y * load(s.projected, HALO + t, c) * load(s.gate, t, c)
+            store(s.normed, t, c, gated)
+            energy += gated * gated
+        s.scale[0, t] = total(energy)
+    share = np.float32(1 / (heads.number * heads.size))
+    for t in range(steps):
+        s.scale[0, t] = np.float32(1) / np.sqrt(s.scale[0, t] * share + np.float32(NORM_EPSILON))
+    for c in range(0, channels, LANES):
+        for t in range(steps):
+            store(s.normed, t, c, load(s.normed, t, c) * spread(s.scale, 0, t))
+
+
+@helper
+def run_block(
+    u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s: Scratch, keep_slope: bool
+) -> None:
+    """Takes `s.state` through u[start:stop], and leaves in `s.normed` what the output projection reads."""
+    steps = stop - start
+    project(u, start, stop, weights, heads, s)
+    _convolve(steps, weights, s, keep_slope)
+    _spread_heads(steps, heads, s)
+    B, C = split_activated(s.activated, s.y.shape[1])
+    scan_to_channels(s.y[:steps], C, B, s.drive, s.decay, s.state)
+    _gate_and_normalise(steps, weights, heads, s)

@@ -1,0 +1,205 @@
+"""The encoder and the two decoders that MUSE++, AMUSE++ and MaTSE share.
+
+Feature maps are (batch, channels, frames, bins), and channels-last in memory throughout.
+"""
+
+from typing import Literal, NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unhiss.mamba.backend import operations_for
+from unhiss.networks.base import Network, NetworkConfig, centred_unit_level
+from unhiss.networks.spectrum import (
+    Bands,
+    Stft,
+    compress,
+    detailed_mask,
+    expand,
+    log_levels,
+    scaled,
+    squared_magnitude,
+)
+
+POWER = 0.3
+
+
+class CodecConfig(NetworkConfig):
+    fft_size: int = Field(512, ge=64, le=2048)
+    hop: int = Field(256, ge=32, le=1024)
+    root_window: bool = True
+    bands: int | None = Field(96, ge=16, le=1025)
+    """Fewer rows than bins for the network to work on, or none for every bin."""
+    features: Literal["polar", "relative"] = "relative"
+    """The papers' magnitude and phase, or levels and phase steps relative to the neighbours."""
+    outputs: Literal["direct", "correction"] = "correction"
+    """The papers' mask and outright phase, or corrections that start as the identity."""
+    dense_depth: int = Field(2, ge=1, le=6)
+
+
+class Analysis(NamedTuple):
+    magnitude: Tensor  # compressed, like the spectrum
+    spectrum: Tensor
+    centred: Tensor
+    smooth: Tensor
+    length: int
+
+
+class Estimate(NamedTuple):
+    magnitude: Tensor  # compressed, like the spectrum
+    spectrum: Tensor
+    waveform: Tensor
+
+
+class NormAct(nn.Module):
+    """Instance norm, then PReLU."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+        self.slope = nn.Parameter(torch.full((channels,), 0.25))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return operations_for(x).norm_prelu(x, self.weight, self.bias, self.slope)
+
+
+class DenseBlock(nn.Module):
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(width * (i + 1), width, 3, dilation=(2**i, 1), padding=(2**i, 1)), NormAct(width)
+            )
+            for i in range(depth)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        *early, last = self.layers
+        for layer in early:
+            x = torch.cat([layer(x), x], 1)
+        return last(x)
+
+
+class Widener(nn.Module):
+    """Doubles the bins: a 1×1 convolution, a pixel shuffle, and a depthwise one that drops the odd rows."""
+
+    def __init__(self, width: int, bins: int) -> None:
+        super().__init__()
+        self.bins = bins
+        self.pointwise = nn.Conv2d(width, 4 * width, 1, bias=False)
+        self.depthwise = nn.Conv2d(width, width, (1, 3), padding=(0, 1), groups=width, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, width, frames, _ = x.shape
+        # Only the rows that are kept are computed, in an order that makes the shuffle a view.
+        weight = self.pointwise.weight.unflatten(0, (width, 2, 2))[:, 0].transpose(0, 1).flatten(0, 1)
+        doubled = F.conv2d(x, weight).permute(0, 2, 3, 1).reshape(batch, frames, -1, width)
+        wide = self.depthwise(doubled.permute(0, 3, 1, 2))
+        return wide if wide.shape[-1] == self.bins else wide[..., : self.bins]
+
+
+def phase_angle(spectrum: Tensor) -> Tensor:
+    """The small constants keep the gradient finite in silence."""
+    return torch.atan2(spectrum.imag + 1e-10, spectrum.real + 1e-5)
+
+
+class SpectralNetwork(Network):
+    """Encodes a spectrum and decodes an estimate. A subclass puts its denoiser in between."""
+
+    config: CodecConfig
+    frame_multiple = 1
+
+    def __init__(self, config: CodecConfig, width: int) -> None:
+        super().__init__()
+        self.config = config
+        self.stft = Stft(config.fft_size, config.hop, config.root_window)
+        self.bands = Bands(self.stft.bins, config.bands) if config.bands else None
+        self.rows = config.bands or self.stft.bins
+        self.encoder = nn.Sequential(
+            nn.Conv2d(2 if config.features == "polar" else 8, width, 1),
+            NormAct(width),
+            DenseBlock(width, config.dense_depth),
+            nn.Conv2d(width, width, (1, 3), stride=(1, 2), padding=(0, 1)),
+            NormAct(width),
+        )
+        if config.outputs == "direct":
+            mask_layers = [nn.Conv2d(width, 1, 1), NormAct(1), nn.Conv2d(1, 1, 1)]
+            phase_layers = [NormAct(width), nn.Conv2d(width, 2, 1)]
+            self.mask_slope = nn.Parameter(torch.ones(self.stft.bins))
+        else:
+            mask_layers, phase_layers = [_silent_output(width, 3)], [_silent_output(width, 2)]
+        self.mask_decoder, self.phase_decoder = (
+            nn.Sequential(DenseBlock(width, config.dense_depth), Widener(width, self.rows), *layers)
+            for layers in (mask_layers, phase_layers)
+        )
+
+    def denoise(self, encoded: Tensor, auxiliary: bool) -> list[tuple[Tensor, Tensor]]:
+        """The inputs of the mask and phase decoders; then those of an auxiliary branch, if asked and present."""
+        raise NotImplementedError
+
+    def analyse(self, audio: Tensor) -> tuple[Tensor, Tensor]:
+        """The compressed magnitude and spectrum, on the frames that an `Estimate` has."""
+        return compress(self.stft(self.stft.pad(audio, self.frame_multiple)), POWER)
+
+    def forward(self, noisy: Tensor, auxiliary: bool = False) -> list[Estimate]:
+        """Takes audio of about unit variance. The main estimate comes first."""
+        with torch.autocast(noisy.device.type, enabled=False):
+            features, analysis = self._features(noisy)
+        branches = self.denoise(self.encoder(features), auxiliary)
+        decoded = [(self.mask_decoder(mask), self.phase_decoder(phase)) for mask, phase in branches]
+        with torch.autocast(noisy.device.type, enabled=False):
+            return [self._estimate(mask.float(), phase.float(), analysis) for mask, phase in decoded]
+
+    def enhance(
+        self, noisy: Tensor, steps: int | None = None, generator: torch.Generator | None = None
+    ) -> Tensor:
+        normal, level = centred_unit_level(noisy)
+        return self(normal)[0].waveform * level
+
+    def _features(self, noisy: Tensor) -> tuple[Tensor, Analysis]:
+        magnitude, spectrum = self.analyse(noisy)
+        level, centred, smooth = log_levels(magnitude)
+        if self.config.features == "polar":
+            planes = [magnitude, phase_angle(spectrum)]
+        else:
+            planes = [magnitude, level, centred, smooth, *self._phase_steps(magnitude, spectrum)]
+        features = torch.stack(planes, 1)
+        if self.bands:
+            features = self.bands.merge(features)
+        analysis = Analysis(magnitude, spectrum, centred, smooth, noisy.shape[-1])
+        return features.contiguous(memory_format=torch.channels_last), analysis
+
+    def _phase_steps(self, magnitude: Tensor, spectrum: Tensor) -> list[Tensor]:
+        """The phase's change from the last bin and from the last frame, as vectors of the magnitude's length."""
+        # Softened, since where there is no sound the phase is only rounding error.
+        back = scaled(spectrum.conj_physical(), (magnitude.square() + 0.01).rsqrt())
+        # A steady tone in the middle of a bin turns this much in a frame.
+        turn = torch.arange(self.stft.bins, device=spectrum.device) * self.stft.hop % self.stft.size
+        steady = torch.exp(turn * (-2j * torch.pi / self.stft.size))
+        along_bins = spectrum * F.pad(back[..., :-1], (1, 0))
+        along_frames = spectrum * F.pad(back[:, :-1], (0, 0, 1, 0)) * steady
+        return [along_bins.real, along_bins.imag, along_frames.real, along_frames.imag]
+
+    def _estimate(self, mask: Tensor, phase: Tensor, noisy: Analysis) -> Estimate:
+        mask, phase = mask.contiguous(), phase.contiguous()
+        if self.bands:
+            mask, phase = self.bands.split(mask), self.bands.split(phase)
+        real, imaginary = phase.unbind(1)
+        if self.config.outputs == "direct":
+            magnitude = 2 * torch.sigmoid(self.mask_slope * mask[:, 0]) * noisy.magnitude
+            spectrum = torch.polar(magnitude, torch.atan2(imaginary, real))
+        else:
+            gain = detailed_mask(mask, noisy.centred, noisy.smooth)
+            spectrum = noisy.spectrum * torch.complex(gain * (1 + real), gain * imaginary)
+            magnitude = (squared_magnitude(spectrum) + 1e-12).sqrt()
+        return Estimate(magnitude, spectrum, self.stft.inverse(expand(spectrum, POWER), noisy.length))
+
+
+def _silent_output(width: int, outputs: int) -> nn.Conv2d:
+    layer = nn.Conv2d(width, outputs, 1)
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
