@@ -1,10 +1,10 @@
 """The one door through which recordings come in: decoded by content, checked, and streamed."""
 
 import itertools
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -14,37 +14,40 @@ from av.container import InputContainer
 
 from unhiss.audio import limits
 from unhiss.audio.limits import Samples
+from unhiss.audio.recording import Depth, Recording
 from unhiss.audio.resample import resample
 from unhiss.errors import UnhissError
 
 Source = str | os.PathLike[str] | IO[bytes]
 
 # Only to pick files out of a folder. A named file is decoded whatever it is called.
-AUDIO_SUFFIXES = frozenset(
+_SUFFIXES = (
     ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .bwf .caf .flac .flv .m4a .m4b .m4v .mka .mkv "
     ".mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .rf64 .sph .spx .w64 .wav .wave .weba "
-    ".webm .wma .wmv .wv".split()
+    ".webm .wma .wmv .wv"
 )
+AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
 # No playlists and no protocols, so that a file cannot make FFmpeg open another file or a URL.
 _OPTIONS = {
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
     "nistsphere,ogg,w64,wav,wv",
     "protocol_whitelist": "none",
 }
+# PyAV escapes bytes of a tag that are not UTF-8. Older programs meant them as Latin-1.
+_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 _BLOCK_SAMPLES = 2**16
+_VORBIS_PACKET = 2048
 _MAX_DAMAGED_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Recording:
-    """An open recording. `blocks` yields float32 (samples, channels), once."""
-
-    name: str
-    sample_rate: int
-    channels: int
-    seconds: float | None
-    """The length that the file declares, which may be missing or a guess."""
-    blocks: Iterator[Samples]
+_PCM_DEPTHS: dict[str, Depth] = {
+    "pcm_u8": "8",
+    "pcm_s8": "8",
+    "pcm_s24": "24",
+    "pcm_s32": "32",
+    "pcm_f32": "float",
+    "pcm_f64": "double",
+    "pcm_mulaw": "mulaw",
+    "pcm_alaw": "alaw",
+}
 
 
 @contextmanager
@@ -63,12 +66,25 @@ def open_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> Itera
         first = next(frames, None)
         if first is None:
             raise UnhissError(f"{name} is empty: it holds no samples")
-        limits.check_format(name, first.sample_rate, first.layout.nb_channels)
+        rate, channels = _recorded_rate(stream, first), first.layout.nb_channels
+        limits.check_format(name, rate, channels)
         seconds = container.duration / av.time_base if container.duration else None
         limits.check_length(name, seconds or 0, max_seconds)
-        blocks = _to_blocks(itertools.chain([first], frames), first)
-        checked = _checked(blocks, name, first.sample_rate, max_seconds)
-        yield Recording(name, first.sample_rate, first.layout.nb_channels, seconds, checked)
+        blocks = _to_blocks(itertools.chain([first], frames), first.layout, rate)
+        if container.format.name == "ogg" and stream.codec_context.name == "vorbis" and stream.duration:
+            blocks = _ending_at(blocks, stream.duration)
+        # Ogg keeps its tags with the stream.
+        tags = stream.metadata if container.format.name == "ogg" else container.metadata
+        yield Recording(
+            name=name,
+            sample_rate=rate,
+            channels=channels,
+            blocks=_checked(blocks, name, rate, max_seconds),
+            seconds=seconds,
+            depth=_depth(stream),
+            layout=first.layout.name,
+            tags={key.lower(): value.translate(_AS_LATIN_1) for key, value in tags.items()},
+        )
 
 
 def read_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> tuple[Samples, int]:
@@ -126,15 +142,43 @@ def _decode(container: InputContainer, stream: av.AudioStream, name: str) -> Ite
                     raise
     except av.FFmpegError as error:
         raise UnhissError(f"{name} is damaged, or is not audio: {error.strerror}") from error
+    if damaged_seconds:
+        logging.getLogger(__name__).warning("%s: skipped %.2f s that is damaged", name, damaged_seconds)
 
 
-def _to_blocks(frames: Iterable[av.AudioFrame], first: av.AudioFrame) -> Iterator[Samples]:
-    """Large float blocks in the first frame's rate and layout, which joined files change midway."""
+def _recorded_rate(stream: av.AudioStream, first: av.AudioFrame) -> int:
+    """FFmpeg decodes all Opus at 48 kHz, but the Opus header remembers a lower original."""
+    header = stream.codec_context.extradata or b""
+    original = int.from_bytes(header[12:16], "little") if header.startswith(b"OpusHead") else 0
+    return original if original in (8000, 12000, 16000, 24000) else first.sample_rate
+
+
+def _depth(stream: av.AudioStream) -> Depth:
+    codec = stream.codec_context
+    if codec.name.startswith("pcm_"):
+        return next((depth for start, depth in _PCM_DEPTHS.items() if codec.name.startswith(start)), "16")
+    return "24" if codec.bits_per_raw_sample > 16 else "16"
+
+
+def _to_blocks(frames: Iterable[av.AudioFrame], layout: av.AudioLayout, rate: int) -> Iterator[Samples]:
+    """Large float blocks in one rate and layout, which files that were joined can change midway."""
     for _, run in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        converter = av.AudioResampler("flt", first.layout, first.sample_rate, _BLOCK_SAMPLES)
+        converter = av.AudioResampler("flt", layout, rate, _BLOCK_SAMPLES)
         for frame in itertools.chain(run, [None]):
             for block in converter.resample(frame):
                 yield np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1)
+
+
+def _ending_at(blocks: Iterator[Samples], length: int) -> Iterator[Samples]:
+    """FFmpeg misses the end of a short Vorbis file by part of a packet, in either direction."""
+    last = next(blocks)
+    for block in blocks:
+        length -= len(last)
+        yield last
+        last = block
+    if length > 0 and abs(len(last) - length) < _VORBIS_PACKET:
+        last = np.pad(last, ((0, _VORBIS_PACKET), (0, 0)))[:length]
+    yield last
 
 
 def _checked(blocks: Iterable[Samples], name: str, rate: int, max_seconds: float) -> Iterator[Samples]:

@@ -38,7 +38,7 @@ def enhance_array(
     """
     samples = checked_audio(audio, sample_rate)
     blocks = [samples.reshape(len(samples), -1)]
-    cleaned = enhance_blocks(enhancer, blocks, round(sample_rate), strength=strength, steps=steps, seed=seed)
+    cleaned = enhance_blocks(enhancer, blocks, int(sample_rate), strength=strength, steps=steps, seed=seed)
     return np.concatenate(list(cleaned)).reshape(samples.shape)
 
 
@@ -59,7 +59,10 @@ def enhance_blocks(
     def clean(chunk: Samples, chunk_seed: int) -> Samples:
         model = partial(_run, enhancer, steps=steps, seed=chunk_seed)
         channel = partial(_clean_channel, model, sample_rate=sample_rate, model_rate=enhancer.sample_rate)
-        return blend(chunk, _map_distinct_channels(channel, chunk), strength)
+        cleaned = _map_distinct_channels(channel, chunk)
+        # Cleaning clipped speech rebuilds peaks above full scale, which saving would clip again.
+        cleaned = limit_peaks(cleaned, sample_rate, ceiling=max(1.0, float(np.abs(chunk).max())))
+        return blend(chunk, cleaned, strength)
 
     size = int(enhancer.chunk_seconds * sample_rate)
     overlap = min(round(_OVERLAP_SECONDS * sample_rate), size // 4)
@@ -106,10 +109,7 @@ def _clean_channel(
     offset = audio.mean(where=sounding, dtype=np.float64) if np.ptp(audio) else 0
     centred = (audio - np.float32(offset)) * sounding
     cleaned = process_at_rate(model, centred, sample_rate, model_rate)
-    if cleaned is centred:
-        return audio
-    # Cleaning clipped speech rebuilds peaks above full scale, which saving would clip again.
-    return limit_peaks(cleaned * sounding, sample_rate, ceiling=max(1.0, float(np.abs(audio).max())))
+    return audio if cleaned is centred else cleaned * sounding
 
 
 def _digital_silence(audio: Samples, shortest: int) -> NDArray[np.bool_]:

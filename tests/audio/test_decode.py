@@ -1,0 +1,159 @@
+import io
+
+import numpy as np
+import pytest
+import soundfile
+
+from unhiss.audio import limits
+from unhiss.audio.decode import find_audio, load_mono, open_audio, read_audio
+from unhiss.errors import UnhissError
+
+
+@pytest.mark.parametrize(
+    ("container", "subtype", "snr"),
+    [
+        ("WAV", "PCM_U8", 25),
+        ("WAV", "PCM_16", 70),
+        ("WAV", "PCM_24", 110),
+        ("WAV", "PCM_32", 110),
+        ("WAV", "FLOAT", 110),
+        ("WAV", "DOUBLE", 110),
+        ("WAV", "ULAW", 30),
+        ("WAVEX", "PCM_16", 70),
+        ("RF64", "PCM_16", 70),
+        ("W64", "PCM_16", 70),
+        ("AIFF", "PCM_24", 110),
+        ("CAF", "PCM_16", 70),
+        ("NIST", "PCM_16", 70),
+        ("FLAC", "PCM_24", 110),
+        ("MP3", "MPEG_LAYER_III", 12),
+        ("OGG", "VORBIS", 12),
+        ("OGG", "OPUS", 8),
+    ],
+)
+def test_decodes_by_content(tmp_path, voice, decibels, container, subtype, snr):
+    audio = voice(1.3)[:-3]
+    soundfile.write(tmp_path / "misnamed.WAV", audio, 16_000, subtype, format=container)
+    decoded, rate = read_audio(tmp_path / "misnamed.WAV")
+    assert (decoded.shape, decoded.dtype, rate) == ((len(audio), 1), np.float32, 16_000)
+    assert decibels(decoded[:, 0] - audio, audio) < -snr
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec", "video"),
+    [
+        ("memo.m4a", "ipod", "aac", False),
+        ("browser.wav", "webm", "libopus", False),
+        ("film.mp4", "mp4", "aac", True),
+        ("film.mkv", "matroska", "flac", True),
+    ],
+)
+def test_decodes_what_libsndfile_cannot(
+    tmp_path, voice, decibels, save_with_ffmpeg, name, container, codec, video
+):
+    audio = voice(1.3, 48_000)
+    decoded, rate = read_audio(save_with_ffmpeg(tmp_path / name, audio, 48_000, container, codec, video))
+    assert (decoded.shape, rate) == ((len(audio), 1), 48_000)
+    assert decibels(decoded[:, 0] - audio, audio) < -8
+
+
+def wav_bytes(audio, rate=16_000, subtype="PCM_16"):
+    file = io.BytesIO()
+    soundfile.write(file, audio, rate, subtype, format="WAV")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("size", [b"\0\0\0\0", b"\xff\xff\xff\xff"])
+def test_wav_whose_recorder_never_wrote_the_length(voice, size):
+    data = wav_bytes(voice(1))
+    assert len(read_audio(io.BytesIO(data[:4] + size + data[8:40] + size + data[44:]))[0]) == 16_000
+
+
+def test_tags_that_are_not_utf8_do_no_harm(voice):
+    data = wav_bytes(voice(1))
+    tagged = data[:36] + b"LIST\x12\0\0\0INFOINAM\x06\0\0\0Caf\xe9s\0" + data[36:]
+    with open_audio(io.BytesIO(tagged)) as recording:
+        assert recording.tags["title"] == "Cafés"
+        assert sum(map(len, recording.blocks)) == 16_000
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("notes.wav", b"Call the plumber.\n" * 300, "notes.wav is not audio"),
+        ("notes.mp3", b"Call the plumber.\n" * 300, "notes.mp3 is not audio"),
+        ("nothing.wav", b"", "is empty"),
+        ("header.wav", wav_bytes(np.zeros(0)), "is empty"),
+        ("nan.wav", wav_bytes(np.array([0, np.nan]), subtype="FLOAT"), "not finite"),
+        ("slow.wav", wav_bytes(np.zeros(10), rate=100), "sample rate of 100 Hz"),
+        ("wide.wav", wav_bytes(np.zeros((10, 40))), "40 channels"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UnhissError, match=message):
+        read_audio(tmp_path / name)
+
+
+def test_video_without_sound(tmp_path, save_with_ffmpeg):
+    with pytest.raises(UnhissError, match="no sound track"):
+        read_audio(save_with_ffmpeg(tmp_path / "mute.mp4", None, 0, "mp4", "", video=True))
+
+
+def test_playlist_cannot_reach_another_file(tmp_path, voice):
+    soundfile.write(tmp_path / "private.wav", voice(1), 16_000)
+    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile private.wav\n")
+    with pytest.raises(UnhissError, match="not audio"):
+        read_audio(tmp_path / "list.wav")
+
+
+def test_too_long_is_refused_from_the_header():
+    with (
+        pytest.raises(UnhissError, match="limit of 2 seconds"),
+        open_audio(io.BytesIO(wav_bytes(np.zeros(48_000))), 2),
+    ):
+        pytest.fail("the file was opened")
+
+
+def test_too_long_is_refused_when_the_header_hides_it(tmp_path):
+    soundfile.write(tmp_path / "a.flac", np.zeros(160_000), 16_000)
+    data = bytearray((tmp_path / "a.flac").read_bytes())
+    data[22:26] = (16_000).to_bytes(4)
+    with open_audio(io.BytesIO(data), 2) as recording, pytest.raises(UnhissError, match="longer than"):
+        list(recording.blocks)
+
+
+def test_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    with pytest.raises(UnhissError, match="larger than"):
+        read_audio(io.BytesIO(wav_bytes(np.zeros(1000))))
+
+
+def test_damage_is_reported(tmp_path, hiss, caplog):
+    soundfile.write(tmp_path / "a.flac", hiss(48_000), 16_000)
+    data = (tmp_path / "a.flac").read_bytes()
+    decoded, _ = read_audio(io.BytesIO(data[: len(data) // 2]))
+    assert 16_000 < len(decoded) < 32_000
+    assert "damaged" in caplog.text
+
+
+def test_joined_mp3_files_of_different_rates(tmp_path, voice):
+    for name, rate in (("a.mp3", 44_100), ("b.mp3", 32_000)):
+        soundfile.write(tmp_path / name, voice(1, rate), rate)
+    decoded, rate = read_audio(
+        io.BytesIO((tmp_path / "a.mp3").read_bytes() + (tmp_path / "b.mp3").read_bytes())
+    )
+    assert len(decoded) / rate == pytest.approx(2, abs=0.2)
+
+
+def test_load_mono_averages_and_resamples():
+    tone = np.sin(2 * np.pi * 440 * np.arange(48_000) / 48_000)
+    mono = load_mono(io.BytesIO(wav_bytes(np.stack([0.6 * tone, 0.2 * tone], 1), 48_000)), 16_000)
+    np.testing.assert_allclose(mono[200:-200], 0.4 * tone[::3][200:-200], atol=1e-3)
+
+
+def test_find_audio_skips_hidden_and_other_files(tmp_path):
+    for name in ("b.WAV", "a/c.m4a", "._b.wav", ".DS_Store", ".cache/d.wav", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_audio(tmp_path) == [tmp_path / "a/c.m4a", tmp_path / "b.WAV"]

@@ -1,0 +1,83 @@
+"""Clean a recording, or every recording in a folder."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from unhiss import DEFAULT_MODEL
+from unhiss.errors import UnhissError
+
+_SECONDS_BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f} s of audio [{elapsed}<{remaining}]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="IN", help="an audio or video file, or a folder")
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT",
+        help="a file, whose ending picks the format, or a folder",
+    )
+    parser.add_argument(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a name from `unhiss models`, a checkpoint, or org/repo[@revision] (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--strength", type=float, default=1.0, help="from 0, untouched, to 1, fully cleaned (the default)"
+    )
+    parser.add_argument("--steps", type=int, help="sampling steps, for models that sample")
+    parser.add_argument("--seed", type=int, default=0, help="for models that sample (default: 0)")
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from unhiss.enhancers.batch import plan
+    from unhiss.enhancers.catalogue import load_enhancer
+    from unhiss.enhancers.pipeline import check_settings
+
+    check_settings(arguments.strength, arguments.steps, arguments.seed)
+    output = Path(arguments.output).expanduser()
+    if arguments.output.endswith(("/", "\\")):
+        output.mkdir(parents=True, exist_ok=True)
+    jobs = plan(arguments.input, output)
+    if not arguments.input.is_dir():
+        _clean(arguments.input, jobs[arguments.input], arguments)
+        return 0
+
+    # A wrong model is one mistake, not one for each file.
+    load_enhancer(arguments.model)
+    failures = 0
+    for source, target in tqdm(jobs.items(), unit="file", leave=False, disable=None):
+        try:
+            _clean(source, target, arguments)
+        except (UnhissError, OSError) as error:
+            failures += 1
+            tqdm.write(f"unhiss: {source.relative_to(arguments.input)}: {error}", file=sys.stderr)
+    print(f"Cleaned {len(jobs) - failures} of {len(jobs)} files into {output}")
+    return 1 if failures else 0
+
+
+def _clean(source: Path, target: Path, arguments: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from unhiss.enhancers.batch import enhance_file
+    from unhiss.enhancers.catalogue import load_enhancer
+
+    if target.exists() and not arguments.overwrite:
+        raise UnhissError(f"{target} exists; pass --overwrite to replace it")
+    enhancer = load_enhancer(arguments.model)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # A log gets a line now and then, a terminal a live bar, and a short file neither.
+    pause = 0.2 if sys.stderr.isatty() else 5
+    with tqdm(desc=source.name, bar_format=_SECONDS_BAR, delay=pause, mininterval=pause, leave=False) as bar:
+
+        def show(done: float, total: float | None) -> None:
+            bar.total = total and max(total, done)
+            bar.update(done - bar.n)
+
+        settings = {name: getattr(arguments, name) for name in ("strength", "steps", "seed")}
+        enhance_file(enhancer, source, target, progress=show, **settings)
