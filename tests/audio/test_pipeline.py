@@ -86,11 +86,6 @@ def test_identical_and_silent_channels_cost_nothing_more(scaling, hiss):
     assert [call.shape for call in enhancer.calls] == [(1, 1000)]
 
 
-def above(frequency, audio, rate):
-    spectrum = np.fft.rfft(audio)
-    return np.fft.irfft(spectrum * (np.fft.rfftfreq(len(audio), 1 / rate) > frequency), len(audio))
-
-
 @pytest.mark.parametrize("rate", RATES)
 def test_speech_in_the_top_band_survives_and_noise_there_falls(scaling, voice, hiss, decibels, rate):
     def gate(audio):
@@ -99,11 +94,14 @@ def test_speech_in_the_top_band_survives_and_noise_there_falls(scaling, voice, h
     speech = voice(3, rate)
     noisy = speech + hiss(len(speech), 0.001)
     cleaned = enhance_array(scaling(gate), noisy, rate)
-    edge = min(8200, 0.4 * rate)
-    top, noisy_top = above(edge, cleaned, rate), above(edge, noisy, rate)
-    speaking, pause = slice(int(2.3 * rate), int(2.45 * rate)), slice(int(2.55 * rate), int(2.7 * rate))
-    assert decibels(top[speaking], noisy_top[speaking]) == pytest.approx(0, abs=0.5)
-    assert decibels(top[pause], noisy_top[pause]) == pytest.approx(-20, abs=1)
+
+    def top_band_gain(start, stop):
+        pair = np.stack([cleaned, noisy])[:, int(start * rate) : int(stop * rate)]
+        spectra = np.abs(np.fft.rfft(pair * np.hanning(pair.shape[1])))
+        return decibels(*spectra[:, np.fft.rfftfreq(pair.shape[1], 1 / rate) > min(8200, 0.4 * rate)])
+
+    assert top_band_gain(2.3, 2.45) == pytest.approx(0, abs=0.5)
+    assert top_band_gain(2.55, 2.7) == pytest.approx(-20, abs=1)
 
 
 def test_level_and_offset_do_not_change_the_enhancement(voice, hiss, decibels):
