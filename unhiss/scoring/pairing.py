@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,8 +87,11 @@ def match_names(names: Iterable[str], candidates: dict[str, T]) -> dict[str, T]:
     for likeness in (str, _fold, _without_role, _file_name, _dns_file_id):
         offers = _group(free, likeness)
         for key, seekers in _group(waiting, likeness).items():
-            if len(seekers) == len(offers.get(key, ())) == 1:
-                matches[seekers[0]] = free.pop(offers[key][0])
+            links = [
+                (name, offer) for name in seekers for offer in offers.get(key, ()) if _same_place(name, offer)
+            ]
+            sought, offered = Counter(name for name, _ in links), Counter(offer for _, offer in links)
+            matches |= {name: free.pop(offer) for name, offer in links if sought[name] == offered[offer] == 1}
         waiting = [name for name in waiting if name not in matches]
     return matches
 
@@ -116,7 +119,13 @@ def _fold(name: str) -> str:
 
 
 def _without_role(name: str) -> str:
-    return "/".join(part.strip(" _-.") for part in _ROLE_WORD.sub("", _fold(name)).split("/"))
+    return "/".join(filter(None, (part.strip(" _-.") for part in _ROLE_WORD.sub("", _fold(name)).split("/"))))
+
+
+def _same_place(first: str, second: str) -> bool:
+    """One may lie deeper than the other, as in an unpacked archive, but not in another speaker's folder."""
+    folders = (reversed(_without_role(name).split("/")[:-1]) for name in (first, second))
+    return first == second or all(a == b for a, b in zip(*folders, strict=False))
 
 
 def _file_name(name: str) -> str:

@@ -1,14 +1,18 @@
 """One output beside its reference. Work that several metrics share is done once, when first needed."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
-from unhiss.scoring.metrics import distortion, dnsmos, perceptual
-from unhiss.scoring.metrics.signals import Samples
+from unhiss.scoring.metrics import distortion, dnsmos, perceptual, pretrained
+from unhiss.scoring.metrics.signals import Samples, Unscorable
 
 
 class Comparison:
-    def __init__(self, clean: Samples, processed: Samples) -> None:
+    def __init__(
+        self, clean: Samples, processed: Samples, text: str | None, models: Mapping[str, str]
+    ) -> None:
         self.clean, self.processed = clean, processed
+        self._text, self._models = text, models
 
     @cached_property
     def pesq(self) -> float:
@@ -29,6 +33,27 @@ class Comparison:
     @cached_property
     def dnsmos(self) -> list[float]:
         return dnsmos.dnsmos(self.processed)
+
+    @cached_property
+    def text(self) -> str:
+        """What the reference says: its transcript, or else what the recogniser hears."""
+        return self._text or pretrained.transcribe(self.clean, self._models["wer"])
+
+    @cached_property
+    def words(self) -> list[str]:
+        words = pretrained.normalised_words(self.text, self._models["wer"])
+        if not words:
+            raise Unscorable("the reference has no words to count errors against")
+        return words
+
+    @cached_property
+    def wer(self) -> float:
+        heard = pretrained.transcribe(self.processed, self._models["wer"])
+        return pretrained.word_error_rate(self.words, pretrained.normalised_words(heard, self._models["wer"]))
+
+    @cached_property
+    def speaker_similarity(self) -> float:
+        return pretrained.cosine_similarity(self.clean, self.processed, self._models["speaker_sim"])
 
     @cached_property
     def composites(self) -> list[float]:

@@ -31,7 +31,8 @@ _BANDWIDTHS_HZ = np.array([
 
 
 def si_sdr(clean: Samples, processed: Samples) -> float:
-    reference, estimate = clean.astype(np.float64), processed.astype(np.float64)
+    """Of the signals less their means, so that a DC offset, which nobody hears, does not count."""
+    reference, estimate = (audio - audio.mean(dtype=np.float64) for audio in (clean, processed))
     target = reference * (estimate @ reference / (reference @ reference))
     error = estimate - target
     with np.errstate(divide="ignore"):

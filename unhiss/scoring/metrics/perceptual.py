@@ -5,8 +5,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from unhiss.scoring.metrics.signals import SAMPLE_RATE, Samples, Unscorable, is_silent, speech_pieces
 
@@ -18,6 +21,7 @@ STOI_PIECE_SECONDS = 300
 _STOI_RATE = 10_000
 _STOI_SHORTEST = int(0.4 * SAMPLE_RATE)
 _PYSTOI_TOO_SHORT = 1e-5
+_BLOCK = 128
 _global_random = threading.Lock()
 
 
@@ -45,14 +49,10 @@ class Intelligibility:
     """STOI and ESTOI of one pair, which share pystoi's resampling."""
 
     def __init__(self, clean: Samples, processed: Samples) -> None:
-        from pystoi.utils import resample_oct
-
         if len(clean) < _STOI_SHORTEST:
             raise Unscorable("too short for STOI, which needs 0.4 s of speech")
-        self._pieces = [
-            resample_oct(np.stack(piece, axis=1), _STOI_RATE, SAMPLE_RATE).T
-            for piece in speech_pieces(clean, processed, STOI_PIECE_SECONDS)
-        ]
+        pieces = speech_pieces(clean, processed, STOI_PIECE_SECONDS)
+        self._pieces = [(_to_stoi_rate(x), _to_stoi_rate(y)) for x, y in pieces]
 
     def score(self, extended: bool) -> float:
         from pystoi import stoi
@@ -62,6 +62,22 @@ class Intelligibility:
             scores = [float(stoi(x, y, _STOI_RATE, extended)) for x, y in self._pieces]
         defined = [None if score == _PYSTOI_TOO_SHORT else score for score in scores]
         return _mean_of_defined(defined, "too short for STOI, which needs 0.4 s of speech")
+
+
+def _to_stoi_rate(audio: Samples) -> NDArray[np.float64]:
+    """What pystoi's resampler gives, four times faster as a matrix product."""
+    padded = np.pad(audio.astype(np.float64), (_BLOCK // 2, _BLOCK // 2 + -len(audio) % _BLOCK))
+    blocks = np.ascontiguousarray(sliding_window_view(padded, 2 * _BLOCK)[::_BLOCK])
+    return (blocks @ _block_resampler()).ravel()[: math.ceil(len(audio) * _STOI_RATE / SAMPLE_RATE)]
+
+
+@cache
+def _block_resampler() -> NDArray[np.float64]:
+    """How the resampler maps a block, with the half block that its filter reaches on each side."""
+    from pystoi.utils import resample_oct
+
+    responses = resample_oct(np.eye(2 * _BLOCK), _STOI_RATE, SAMPLE_RATE)
+    return np.ascontiguousarray(responses[len(responses) // 4 : -len(responses) // 4].T)
 
 
 @contextmanager

@@ -1,0 +1,125 @@
+"""Scoring in other processes. `pesq` holds the GIL and can crash, so a server never calls it itself."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from typing import Any, Self, TypeVar
+
+import loky
+import psutil
+
+from unhiss.cores import available_cores
+from unhiss.errors import UnhissError
+from unhiss.scoring.metrics import DEFAULT_METRICS, score_pair
+from unhiss.scoring.metrics.signals import Samples
+
+T = TypeVar("T")
+
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+    ),
+    # pystoi's temporaries would otherwise each be mapped and faulted in afresh, a tenth of the scoring time.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
+
+
+class ScoringPool:
+    """Worker processes on one core each. Tasks may come from several threads."""
+
+    crashes: tuple[type[Exception], ...] = (BrokenExecutor,)
+
+    def __init__(self, workers: int | None = None) -> None:
+        self.workers = workers or available_cores()
+        self._lock = threading.Lock()
+        self._executor = self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T | None]:
+        """Each task's result in order, or None for a task that kills its process."""
+        submitted = [(task, self._submit(task)) for task in tasks]
+        with ExitStack() as stack:
+            # A crash takes the whole pool down. Only running its tasks one by one shows which is to blame.
+            quarantine = cache(lambda: stack.enter_context(ScoringPool(1)))
+            for task, future in submitted:
+                if isinstance(future.exception(), self.crashes):
+                    future = quarantine()._submit(task)
+                yield None if isinstance(future.exception(), BrokenExecutor) else future.result()
+
+    def _submit(self, task: Callable[[], T]) -> Future[T]:
+        with self._lock:
+            try:
+                return self._executor.submit(task)
+            except BrokenExecutor:
+                self._executor = self._start()
+                return self._executor.submit(task)
+
+    def _start(self) -> Any:
+        return loky.ProcessPoolExecutor(
+            self.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+        )
+
+
+class DaskPool(ScoringPool):
+    """The workers of a Dask cluster, which need this version of unhiss but none of the files."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise UnhissError("a cluster needs the dask extra: pip install '.[dask]' in a clone") from None
+        try:
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UnhissError(f"no Dask scheduler answers at {address}: {error}") from error
+        self.crashes = (distributed.KilledWorker,)
+        super().__init__(sum(self._client.nthreads().values()))
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def _start(self) -> Any:
+        return self._client.get_executor(pure=False)
+
+
+def score_isolated(
+    clean: Samples | None, processed: Samples, names: Sequence[str] = DEFAULT_METRICS
+) -> dict[str, float]:
+    """`score_pair` in a shared pool of up to two processes, which starts at the first call.
+
+    Safe from any thread. With no reference, pass None and `DNSMOS_METRICS`.
+    """
+    (scores,) = _shared_pool().run([partial(score_pair, clean, processed, tuple(names))])
+    if scores is None:
+        raise UnhissError("the scorer crashed on this recording")
+    return scores
+
+
+@cache
+def _shared_pool() -> ScoringPool:
+    return ScoringPool(min(2, available_cores()))
+
+
+def _follow_parent(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and ends this worker if the parent is killed outright."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

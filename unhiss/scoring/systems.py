@@ -1,0 +1,97 @@
+"""The two things that can be scored: a model that is run here, and a folder of some system's outputs."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from unhiss.audio.decode import load_mono
+from unhiss.enhancers.base import Enhancer
+from unhiss.enhancers.pipeline import check_settings, enhance_array
+from unhiss.errors import UnhissError
+from unhiss.scoring.efficiency import PeakMemory, describe_hardware
+from unhiss.scoring.journal import Cost
+from unhiss.scoring.metrics.signals import SAMPLE_RATE, Samples
+from unhiss.scoring.pairing import find_outputs
+from unhiss.scoring.report import Efficiency, SystemInfo
+from unhiss.scoring.suites import Clip
+
+# Decoding stops here, so that one endless output cannot hold up a run.
+_SPARE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Output:
+    audio: Samples
+    fault: str | None = None
+    cost: Cost | None = None
+
+
+class ModelSystem:
+    def __init__(self, enhancer: Enhancer, steps: int | None, seed: int) -> None:
+        check_settings(steps=steps, seed=seed)
+        self._enhancer, self._seed = enhancer, seed
+        self.info = SystemInfo(
+            name=enhancer.name,
+            title=enhancer.title,
+            source="model",
+            weights_sha256=enhancer.weights_sha256,
+            steps=enhancer.default_steps and (steps or enhancer.default_steps),
+            seed=seed,
+        )
+        # Keeps compilation out of the timings, and tells a journal if the model's behaviour has changed.
+        probe, _ = self._enhance(np.random.default_rng(0).uniform(-0.1, 0.1, SAMPLE_RATE).astype(np.float32))
+        self.identity = [self.info.model_dump(), f"{np.abs(probe).mean():.3e}"]
+
+    def key(self, clip: Clip) -> str:
+        return clip.sha256
+
+    def outputs(self, clips: Sequence[Clip]) -> Iterator[Output]:
+        """All are made before any is handed over, so that scoring never shares the cores being timed."""
+        with PeakMemory() as memory:
+            timed = [self._enhance(clip.noisy) for clip in clips]
+        for audio, cost in timed:
+            yield Output(audio, cost=replace(cost, memory_mb=memory.megabytes, gpu_mb=memory.gpu_megabytes))
+
+    def efficiency(self, costs: Sequence[Cost]) -> Efficiency | None:
+        seconds = sum(cost.seconds for cost in costs)
+        return Efficiency(
+            parameters=self._enhancer.parameter_count,
+            macs_per_second=self._enhancer.macs_per_second(self.info.steps),
+            real_time_factor=seconds / sum(cost.audio_seconds for cost in costs),
+            files_per_second=len(costs) / seconds,
+            peak_memory_mb=round(max(cost.memory_mb for cost in costs)),
+            peak_gpu_memory_mb=round(max(cost.gpu_mb for cost in costs)) or None,
+            hardware=describe_hardware(),
+        )
+
+    def _enhance(self, noisy: Samples) -> tuple[Samples, Cost]:
+        start = time.perf_counter()
+        audio = enhance_array(self._enhancer, noisy, SAMPLE_RATE, steps=self.info.steps, seed=self._seed)
+        return audio, Cost(time.perf_counter() - start, len(noisy) / SAMPLE_RATE)
+
+
+class FolderSystem:
+    def __init__(self, folder: Path, ids: Iterable[str]) -> None:
+        self._paths = find_outputs(folder, list(ids))
+        name = folder.resolve().name
+        self.info = SystemInfo(name=name, title=name, source="audio")
+        self.identity = [str(folder.resolve())]
+
+    def key(self, clip: Clip) -> str:
+        with self._paths[clip.id].open("rb") as file:
+            return clip.sha256 + hashlib.file_digest(file, "sha256").hexdigest()
+
+    def outputs(self, clips: Sequence[Clip]) -> Iterator[Output]:
+        for clip in clips:
+            longest = len(clip.noisy) / SAMPLE_RATE + _SPARE_SECONDS
+            try:
+                yield Output(load_mono(self._paths[clip.id], SAMPLE_RATE, longest))
+            except UnhissError as error:
+                yield Output(np.zeros_like(clip.noisy), str(error))
+
+    def efficiency(self, costs: Sequence[Cost]) -> Efficiency | None:
+        return None
