@@ -16,7 +16,7 @@ def per_row(values: Tensor, like: Tensor) -> Tensor:
     return values.view(-1, *[1] * (like.ndim - 1))
 
 
-def bridge_point(clean: Tensor, degraded: Tensor, t: Tensor, variance: float) -> Tensor:
+def bridge_point(clean: Tensor, degraded: Tensor, t: Tensor, variance: float | Tensor) -> Tensor:
     t = per_row(t, clean)
     return (1 - t) * clean + t * degraded + (variance * t * (1 - t)).sqrt() * torch.randn_like(clean)
 

@@ -30,8 +30,8 @@ class CodecConfig(NetworkConfig):
     fft_size: int = Field(512, ge=64, le=2048)
     hop: int = Field(256, ge=32, le=1024)
     root_window: bool = True
-    bands: int | None = Field(96, ge=16, le=1025)
-    """Fewer rows than bins for the network to work on, or none for every bin."""
+    bands: int = Field(96, ge=0, le=1025)
+    """Fewer rows than bins for the network to work on, or 0 for every bin."""
     features: Literal["polar", "relative"] = "relative"
     """The papers' magnitude and phase, or levels and phase steps relative to the neighbours."""
     outputs: Literal["direct", "correction"] = "correction"

@@ -98,8 +98,8 @@ class Bands(nn.Module):
 
     def __init__(self, bins: int, bands: int) -> None:
         super().__init__()
-        if bands > bins:
-            raise ValueError(f"{bands} bands are more than the {bins} bins")
+        if not 8 <= bands <= bins:
+            raise ValueError(f"the bands must number from 8 to the {bins} bins, not {bands}")
         self.exact = bands // 2
         centres = np.geomspace(self.exact, bins - 1, bands - self.exact)
         upper = np.arange(self.exact, bins)

@@ -1,0 +1,115 @@
+"""The terms that compare an estimate with the clean signal, each named as in `LossWeights`."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from unhiss.networks.codec import POWER, Estimate, phase_angle
+from unhiss.networks.spectrum import Stft, compress, squared_magnitude
+from unhiss.training.perceptual import PerceptualLoss
+from unhiss.training.recipe import LossWeights
+
+Terms = dict[str, Tensor]
+
+
+def chosen_terms(weights: LossWeights, terms: Mapping[str, Callable[[], Tensor]]) -> Terms:
+    """Computes the terms that have a weight, and applies it."""
+    return {name: weight * term() for name, term in terms.items() if (weight := getattr(weights, name))}
+
+
+def magnitude_error(target: Tensor, estimate: Tensor) -> Tensor:
+    return (target - estimate).square().mean()
+
+
+def complex_error(target: Tensor, estimate: Tensor) -> Tensor:
+    return squared_magnitude(target - estimate).mean()
+
+
+def spectrum_error(target: tuple[Tensor, Tensor], estimate: tuple[Tensor, Tensor]) -> Tensor:
+    """A blend of both errors, for (magnitude, spectrum) pairs."""
+    return 0.7 * magnitude_error(target[0], estimate[0]) + 0.3 * complex_error(target[1], estimate[1])
+
+
+def time_error(target: Tensor, estimate: Tensor) -> Tensor:
+    return (target - estimate).abs().mean()
+
+
+def phase_error(target: Tensor, estimate: Tensor) -> Tensor:
+    """The wrapped errors of the phase, of its step across bins, and of its step across frames."""
+    error = target - estimate
+    parts = torch.stack([_wrapped(part).mean() for part in (error, error.diff(dim=2), error.diff(dim=1))])
+    return parts.sum()
+
+
+def _wrapped(angle: Tensor) -> Tensor:
+    return (angle - 2 * math.pi * (angle / (2 * math.pi)).round()).abs()
+
+
+def spectral_terms(
+    weights: LossWeights,
+    target: Estimate,
+    estimate: Estimate,
+    analyse: Callable[[Tensor], tuple[Tensor, Tensor]],
+) -> Terms:
+    """The terms on the network's own frames."""
+    return chosen_terms(
+        weights,
+        {
+            "magnitude": lambda: magnitude_error(target.magnitude, estimate.magnitude),
+            "phase": lambda: phase_error(phase_angle(target.spectrum), phase_angle(estimate.spectrum)),
+            "complex": lambda: complex_error(target.spectrum, estimate.spectrum),
+            "consistency": lambda: complex_error(estimate.spectrum, analyse(estimate.waveform)[1]),
+        },
+    )
+
+
+class WaveformLosses(nn.Module):
+    """The terms that need only the waveforms, whose noisy input has about unit level."""
+
+    def __init__(self, weights: LossWeights) -> None:
+        super().__init__()
+        self.weights = weights
+        self.paper_resolutions = nn.ModuleList(Stft(*sizes) for sizes in ((510, 100), (800, 200), (320, 80)))
+        self.resolutions = nn.ModuleList(Stft(size, size // 2) for size in (256, 512, 1024))
+        self.perceptual = PerceptualLoss()
+        self.without_speech = 0
+        """How many crops were left out of the terms that are undefined in a pause."""
+
+    def forward(self, clean: Tensor, estimate: Tensor) -> Terms:
+        speech = clean.square().mean(-1) > 0.02
+        if self.training and (self.weights.multi_resolution or self.weights.perceptual):
+            self.without_speech += int((~speech).sum())
+
+        def on_speech(term: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+            return term(clean[speech], estimate[speech]).mean() if speech.any() else estimate.new_zeros(())
+
+        return chosen_terms(
+            self.weights,
+            {
+                "time": lambda: time_error(clean, estimate),
+                "multi_resolution": lambda: on_speech(self._multi_resolution),
+                "compressed": lambda: self._compressed(clean, estimate),
+                "perceptual": lambda: on_speech(self.perceptual),
+                # The floor, 30 dB under the input, keeps easy crops from drowning out the rest.
+                "error_db": lambda: 10 * ((clean - estimate).square().mean(-1) / 1e-3 + 1).log10().mean(),
+            },
+        )
+
+    def _multi_resolution(self, clean: Tensor, estimate: Tensor) -> Tensor:
+        errors = []
+        for stft in self.paper_resolutions:
+            target, found = (
+                squared_magnitude(stft(audio)).clamp_min(1e-7).sqrt() for audio in (clean, estimate)
+            )
+            convergence = (target - found).norm(dim=(1, 2)) / target.norm(dim=(1, 2))
+            errors.append(convergence + (target / found).log().abs().mean((1, 2)))
+        return torch.stack(errors).mean(0)
+
+    def _compressed(self, clean: Tensor, estimate: Tensor) -> Tensor:
+        errors = [
+            spectrum_error(compress(stft(clean), POWER), compress(stft(estimate), POWER))
+            for stft in self.resolutions
+        ]
+        return torch.stack(errors).mean()
