@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -37,6 +37,8 @@ _OPTIONS = {
 _AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 _BLOCK_SAMPLES = 2**16
 _VORBIS_PACKET = 2048
+# Lossy decoders need some audio to settle after a seek.
+_RUN_UP_SECONDS = 2
 _MAX_DAMAGED_SECONDS = 1.0
 _PCM_DEPTHS: dict[str, Depth] = {
     "pcm_u8": "8",
@@ -51,8 +53,13 @@ _PCM_DEPTHS: dict[str, Depth] = {
 
 
 @contextmanager
-def open_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> Iterator[Recording]:
-    """Opens a path or a seekable binary file, and refuses at once whatever its header gives away."""
+def open_audio(
+    source: Source, max_seconds: float = limits.MAX_SECONDS, start: float = 0
+) -> Iterator[Recording]:
+    """Opens a path or a seekable binary file, and refuses at once whatever its header gives away.
+
+    The blocks begin `start` seconds in.
+    """
     with ExitStack() as stack:
         is_path = isinstance(source, str | os.PathLike)
         file: IO[bytes] = stack.enter_context(_open_path(Path(source))) if is_path else source  # type: ignore
@@ -61,6 +68,7 @@ def open_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> Itera
         stream = container.streams.best("audio")
         if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
             raise UnhissError(f"{name} has no sound track that can be decoded")
+        _seek_before(container, stream, start)
         frames = _decode(container, stream, name)
         # The first frame knows better than the header: HE-AAC, for one, declares half its rate.
         first = next(frames, None)
@@ -73,6 +81,9 @@ def open_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> Itera
         blocks = _to_blocks(itertools.chain([first], frames), first.layout, rate)
         if container.format.name == "ogg" and stream.codec_context.name == "vorbis" and stream.duration:
             blocks = _ending_at(blocks, stream.duration)
+        if start:
+            reached = ((first.pts or 0) - (stream.start_time or 0)) * (stream.time_base or 0)
+            blocks = _skipping(blocks, round((start - reached) * rate))
         # Ogg keeps its tags with the stream.
         tags = stream.metadata if container.format.name == "ogg" else container.metadata
         yield Recording(
@@ -129,6 +140,14 @@ def _open_container(file: IO[bytes], name: str) -> InputContainer:
         raise UnhissError(f"{name} is not audio, or is too damaged to open") from error
 
 
+def _seek_before(container: InputContainer, stream: av.AudioStream, start: float) -> None:
+    if start > _RUN_UP_SECONDS and stream.time_base:
+        # A file with no index is decoded from its beginning instead.
+        with suppress(av.FFmpegError):
+            position = int((start - _RUN_UP_SECONDS) / stream.time_base) + (stream.start_time or 0)
+            container.seek(position, stream=stream)
+
+
 def _decode(container: InputContainer, stream: av.AudioStream, name: str) -> Iterator[av.AudioFrame]:
     """Skips the odd bad packet, as players do: MP3 files often hold stray tags."""
     damaged_seconds = 0.0
@@ -179,6 +198,13 @@ def _ending_at(blocks: Iterator[Samples], length: int) -> Iterator[Samples]:
     if length > 0 and abs(len(last) - length) < _VORBIS_PACKET:
         last = np.pad(last, ((0, _VORBIS_PACKET), (0, 0)))[:length]
     yield last
+
+
+def _skipping(blocks: Iterable[Samples], count: int) -> Iterator[Samples]:
+    for block in blocks:
+        if count < len(block):
+            yield block[max(count, 0) :]
+        count -= len(block)
 
 
 def _checked(blocks: Iterable[Samples], name: str, rate: int, max_seconds: float) -> Iterator[Samples]:

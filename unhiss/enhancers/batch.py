@@ -48,7 +48,7 @@ def plan(source: Path, target: Path) -> dict[Path, Path]:
     if source.is_dir():
         jobs = _plan_folder(source, target)
     else:
-        jobs = {source: target / _cleaned_name(source) if target.is_dir() else target}
+        jobs = {source: target / cleaned_name(source) if target.is_dir() else target}
         encode.check_writable(jobs[source])
     originals = {_identity(path) for path in jobs if path.exists()}
     for output in jobs.values():
@@ -66,14 +66,14 @@ def _plan_folder(source: Path, target: Path) -> dict[Path, Path]:
         found = [path for path in found if results not in path.resolve().parents]
     if not found:
         raise UnhissError(f"there are no audio files in {source}")
-    jobs = {path: target / path.relative_to(source).with_name(_cleaned_name(path)) for path in found}
+    jobs = {path: target / path.relative_to(source).with_name(cleaned_name(path)) for path in found}
     for path in found:
-        if _cleaned_name(path) != path.name and (twin := path.with_name(_cleaned_name(path))) in jobs:
+        if cleaned_name(path) != path.name and (twin := path.with_name(cleaned_name(path))) in jobs:
             raise UnhissError(f"{path} and {twin} would both be saved as {jobs[path]}; rename one")
     return jobs
 
 
-def _cleaned_name(source: Path) -> str:
+def cleaned_name(source: Path) -> str:
     """The same name if we can write its format. Otherwise talk.mov gives talk.mov.wav."""
     return source.name if source.suffix.lower() in encode.FORMATS else f"{source.name}.wav"
 

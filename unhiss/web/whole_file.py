@@ -1,0 +1,125 @@
+"""Cleaning a whole recording with one model: the panel for long files, and the API."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from unhiss import DEFAULT_MODEL
+from unhiss.enhancers.batch import Progress, enhance_file
+from unhiss.enhancers.catalogue import load_visitor_enhancer
+from unhiss.errors import UnhissError
+from unhiss.web import events, markup
+from unhiss.web.cards import MAX_STEPS
+from unhiss.web.sources import Source, take_in
+from unhiss.web.visit import Visit, failure
+
+_REPORT_SECONDS = 0.5
+
+
+def _clean(source: Source, model: str, strength: float, steps: int | None, progress: Progress) -> Path:
+    enhancer, target = load_visitor_enhancer(model), source.result_path("clean")
+    enhance_file(
+        enhancer,
+        source.path,
+        target,
+        strength=strength,
+        steps=steps,
+        max_seconds=source.max_seconds,
+        progress=progress,
+    )
+    return target
+
+
+class WholeFilePanel:
+    def __init__(self, visit: gr.State) -> None:
+        with gr.Column(visible=False, elem_id="whole-file", elem_classes="card") as self.box:
+            gr.HTML(
+                markup.heading("Clean the whole file", "as uploaded, with the strength and steps set here")
+            )
+            with gr.Row(elem_classes="inline"):
+                self.model = gr.Dropdown(
+                    [], label="Model for the whole file", container=False, interactive=True
+                )
+                self.start = gr.Button("Clean the whole file", variant="primary")
+                self.cancel = gr.Button("Cancel", variant="stop", visible=False)
+            self.status = gr.HTML()
+        outputs = [self.status, self.start, self.cancel]
+        waiting = self.start.click(
+            lambda: _state("Waiting for its turn", busy=True), None, outputs, **events.QUICK
+        )
+        self.job = waiting.then(_clean_in_view, [visit, self.model], outputs, **events.WHOLE_FILES)
+        self.cancel.click(lambda: _state("Cancelled"), None, outputs, cancels=[self.job], **events.QUICK)
+
+    def reset_on(self, triggers: list[Any]) -> None:
+        """A new recording ends the old one's job and clears its result."""
+        outputs = [self.status, self.start, self.cancel]
+        gr.on(triggers, lambda: _state(""), None, outputs, cancels=[self.job], **events.QUICK)
+
+
+def _state(html: str, busy: bool = False) -> tuple[Any, ...]:
+    return (
+        f'<div role="status" class="job">{html}</div>',
+        gr.update(visible=not busy),
+        gr.update(visible=busy),
+    )
+
+
+def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
+    """Gradio closes this generator on Cancel and when the visitor leaves, which stops the work."""
+    source, stopped, done = visit.source, threading.Event(), 0.0
+    if source is None:
+        yield _state("")
+        return
+
+    def progress(seconds: float, total: float | None) -> None:
+        nonlocal done
+        done = seconds
+        if stopped.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(1)
+    job = pool.submit(_clean, source, model, visit.strength, visit.steps.get(model), progress)
+    pool.shutdown(wait=False)
+    try:
+        while not job.done():
+            bar = f'<progress max="{source.seconds}" value="{done}" aria-label="Cleaned so far"></progress>'
+            yield _state(f"{bar}{markup.clock(done)} of {markup.clock(source.seconds)}", busy=True)
+            wait([job], _REPORT_SECONDS)
+        result = job.result()
+        yield _state(markup.download(result, f"Download {result.name}", "the whole file"))
+    except Exception as error:
+        yield _state(markup.problem(failure(error).reason))
+    finally:
+        stopped.set()
+
+
+def enhance(audio: str, model: str = DEFAULT_MODEL, strength: float = 1.0, steps: int | None = None) -> str:
+    """Cleans a recording and returns it with the same rate, channels, length and format.
+
+    Args:
+        audio: An audio or video file.
+        model: A name from the Models tab, or a public Hub repository as org/repo or org/repo@revision.
+        strength: From 0, untouched, to 1, fully cleaned.
+        steps: For models that sample. Leave it out for the model's own number.
+    """
+    with events.shown_as_error():
+        if not audio:
+            raise UnhissError("send a recording as `audio`")
+        if steps is not None and steps > MAX_STEPS:
+            raise UnhissError(f"this page allows at most {MAX_STEPS} steps")
+        return str(_clean(take_in(Path(audio)), model or DEFAULT_MODEL, strength, steps, lambda *_: None))
+
+
+def add_api() -> None:
+    with gr.Column(visible=False):
+        inputs = [
+            gr.File(label="audio"),
+            gr.Textbox(DEFAULT_MODEL, label="model"),
+            gr.Number(1.0, label="strength"),
+            gr.Number(None, label="steps", precision=0),
+        ]
+        gr.Button().click(enhance, inputs, gr.File(label="cleaned"), api_name="enhance", concurrency_limit=1)
