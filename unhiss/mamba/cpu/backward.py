@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange, types
+from numba import prange, types
 
 from unhiss.mamba.cpu.block import (
     BLOCK,
@@ -29,7 +29,9 @@ from unhiss.mamba.cpu.simd import (
     Floats,
     add_to,
     aligned_zeros,
+    allocating,
     helper,
+    is_above,
     load,
     registers,
     sigmoid,
@@ -99,6 +101,8 @@ def _through_scan(steps: int, weights: Weights, heads: Heads, s: Scratch, d: Adj
             d_out, d_drive = load(d.y, t, c), load(d.drive, t, c)
             # A step's decay scales all later outputs, less the part that later inputs drove.
             d_log_decay += d_out * load(s.y, t, c) - d_drive * load(s.drive, t, c)
+            # Where nothing is kept, that difference is all rounding error.
+            d_log_decay *= is_above(load(s.decay, t, c), 1e-7)
             d_A += d_log_decay * dt
             d_D += d_out * x
             store(d.activated, t, c, d_drive * dt + d_out * load(weights.D, 0, c))
@@ -183,7 +187,7 @@ def _run_sequence(
         multiply(d_u[start - halo : stop], d_projected, transposed[0], True)
 
 
-@njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def _make_adjoint(s: Scratch) -> Adjoint:
     states, channels = s.state.shape
     return Adjoint(
@@ -203,7 +207,7 @@ _TRANSPOSED = types.UniTuple(types.float32[:, ::1], 2)
 _PER_WORKER = types.UniTuple(types.float32[:, :, ::1], len(Weights._fields))
 
 
-@njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def _run_worker(
     worker: int,
     d_u: Floats,

@@ -6,13 +6,14 @@ Letters are those of the reference. Channels, states and heads are padded with z
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from unhiss.mamba.cpu.primitives import clear, multiply, scan_to_channels
 from unhiss.mamba.cpu.simd import (
     LANES,
     Floats,
     aligned_zeros,
+    allocating,
     exp,
     helper,
     inlined,
@@ -72,7 +73,7 @@ SAVED_STATES = types.float32[:, :, :, :, ::1]
 DIRECTIONS = types.intp[::1]
 
 
-@njit(nogil=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def make_scratch(weights: Weights, heads: Heads, length: int) -> Scratch:
     steps = min(length, BLOCK)
     channels, mixed = weights.A.shape[1], weights.conv.shape[1]

@@ -1,6 +1,6 @@
 """The fused forward pass."""
 
-from numba import njit, prange, types
+from numba import prange, types
 
 from unhiss.mamba.cpu.block import (
     BLOCK,
@@ -18,7 +18,7 @@ from unhiss.mamba.cpu.block import (
 )
 from unhiss.mamba.cpu.launch import kernel
 from unhiss.mamba.cpu.primitives import clear, copy, multiply
-from unhiss.mamba.cpu.simd import Floats, helper
+from unhiss.mamba.cpu.simd import Floats, allocating, helper
 
 # A state that has decayed by exp(-25) is far below float32's precision.
 _FORGOTTEN = -25.0
@@ -64,7 +64,7 @@ def _run_span(
             copy(saved[start // BLOCK], s.state)
 
 
-@njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def _run_jobs(
     jobs: tuple[int, int],
     spans: int,

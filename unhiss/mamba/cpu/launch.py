@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numba
@@ -31,10 +31,9 @@ def kernel(*argument_types: Any) -> Callable[[Callable[..., None]], Callable[...
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         compiled: Any = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
-        try:
+        # With neither the install folder nor the user's cache writable, each run compiles afresh.
+        with suppress(RuntimeError):
             compiled.enable_caching()
-        except RuntimeError:
-            pass  # Neither the install folder nor the user's cache can be written: compile each time.
         compiled.compile(argument_types)
         compiled.disable_compile()
 

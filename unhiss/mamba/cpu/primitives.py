@@ -2,10 +2,23 @@
 
 from collections.abc import Callable
 
-from unhiss.mamba.cpu.simd import LANES, Floats, add_to, helper, load, registers, splat, spread, store
+from numba import types
 
-# Enough independent sums to keep two multiply-add units busy.
-_ROWS = 8
+from unhiss.mamba.cpu.simd import (
+    LANES,
+    MATRIX,
+    Floats,
+    add_to,
+    compiled_once,
+    helper,
+    inlined,
+    load,
+    registers,
+    splat,
+    spread,
+    spread_strided,
+    store,
+)
 
 
 @helper
@@ -22,22 +35,47 @@ def copy(target: Floats, source: Floats) -> None:
             store(target, row, column, load(source, row, column))
 
 
-@helper
-def multiply(out: Floats, left: Floats, right: Floats, accumulate: bool) -> None:
-    """out = left @ right, or out += left @ right. `left` may have any strides."""
+@inlined
+def _multiply_strip(
+    out: Floats, left: Floats, right: Floats, accumulate: bool, column: int, height: int, width: int
+) -> None:
+    """Tiles of `height` rows by `width` vectors. Only constants keep the sums in registers."""
     sums = registers()
-    rows = out.shape[0]
-    for column in range(0, out.shape[1], LANES):
-        for top in range(0, rows, _ROWS):
-            for i in range(_ROWS):
-                sums[i] = load(out, min(top + i, rows - 1), column) if accumulate else splat(0)
-            for k in range(right.shape[0]):
-                weights = load(right, k, column)
-                for i in range(_ROWS):
-                    sums[i] += spread(left, min(top + i, rows - 1), k) * weights
-            # Past the end, the last row is worked out and stored again.
-            for i in range(_ROWS):
-                store(out, min(top + i, rows - 1), column, sums[i])
+    last = out.shape[0] - 1
+    for top in range(0, out.shape[0], height):
+        # Past the end, the last row is worked out and stored again.
+        for i in range(height):
+            for j in range(width):
+                sums[i * width + j] = (
+                    load(out, min(top + i, last), column + j * LANES) if accumulate else splat(0)
+                )
+        for k in range(right.shape[0]):
+            for i in range(height):
+                factor = spread_strided(left, min(top + i, last), k)
+                for j in range(width):
+                    sums[i * width + j] += factor * load(right, k, column + j * LANES)
+        for i in range(height):
+            for j in range(width):
+                store(out, min(top + i, last), column + j * LANES, sums[i * width + j])
+
+
+def _multiply(out: Floats, left: Floats, right: Floats, accumulate: bool) -> None:
+    """out = left @ right, or out += left @ right. `left` may have any strides."""
+    column, columns = 0, out.shape[1]
+    while column < columns:
+        remaining = (columns - column) // LANES
+        if LANES == 16 and remaining >= 3 and remaining != 4:
+            _multiply_strip(out, left, right, accumulate, column, 4, 3)
+            column += 3 * LANES
+        elif remaining >= 2:
+            _multiply_strip(out, left, right, accumulate, column, 4, 2)
+            column += 2 * LANES
+        else:
+            _multiply_strip(out, left, right, accumulate, column, 8, 1)
+            column += LANES
+
+
+multiply = compiled_once(_multiply, MATRIX, MATRIX, MATRIX, types.boolean)
 
 
 def _make_scan(rows_decay: bool) -> Callable[..., None]:

@@ -25,10 +25,16 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 # Helpers allocate nothing, so they can skip Numba's reference counting.
-helper = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-inlined = njit(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-)
+_INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = njit(_nrt=False, **_INNER)
+inlined = njit(_nrt=False, forceinline=True, **_INNER)
+allocating = njit(**_INNER)
+MATRIX = types.float32[:, :]
+
+
+def compiled_once(function: Callable[..., None], *argument_types: Any) -> Callable[..., None]:
+    """A helper with one signature for arrays of every layout, which saves compiling it for each."""
+    return njit(argument_types, _nrt=False, **_INNER)(function)
 
 
 class _VectorType(types.Type):
@@ -56,8 +62,10 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, arguments[0])
-    index = [context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, kind, array, index, wraparound=False)
+    row, column = (context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2))
+    # The column's stride is taken as known, or neighbouring columns would each need a register.
+    start = cgutils.get_item_pointer(context, builder, kind, array, [row, row.type(0)], wraparound=False)
+    return builder.gep(start, [column], inbounds=True)
 
 
 @intrinsic
@@ -75,6 +83,18 @@ def spread(_: Any, array: Any, row: Any, column: Any) -> Any:
         return _as_vector(context, builder, element, types.float32)
 
     return _vector(array, row, column), emit
+
+
+@intrinsic
+def spread_strided(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """The same from an array with any strides."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = context.make_array(array)(context, builder, arguments[0])
+        address = cgutils.get_item_pointer(context, builder, array, parts, arguments[1:], wraparound=False)
+        return _as_vector(context, builder, builder.load(address), types.float32)
+
+    return _vector(array, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -198,7 +218,7 @@ def softplus(x: Vector) -> Vector:
     return at_least(x, 0.0) + 2 * s * series
 
 
-@njit(nogil=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@allocating
 def aligned_zeros(rows: int, columns: int) -> Floats:
     """Starts on a cache line, so that no vector straddles two."""
     room = np.zeros(rows * columns + 16, np.float32)

@@ -1,0 +1,95 @@
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from unhiss.mamba.layer import Mamba2
+from unhiss.mamba.reference import BACKWARD, BOTH, FORWARD
+from unhiss.networks.codec import NormAct
+
+
+def disturbed(module, seed):
+    """Initial values such as a weight of 1 would hide a kernel that ignores them."""
+    torch.manual_seed(seed)
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter += 0.2 * torch.randn_like(parameter)
+    return module
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@settings(max_examples=80)
+@given(
+    sizes=st.sampled_from(
+        [(16, 2, 4), (16, 2, 32), (5, 3, 5), (3, 1, 1), (24, 2, 24), (48, 2, 16), (17, 2, 2)]
+    ),
+    states=st.sampled_from([1, 7, 16, 33]),
+    taps=st.integers(1, 4),
+    length=st.sampled_from([1, 2, 3, 4, 17, 124, 125, 126, 127, 129, 250, 372]),
+    rows=st.tuples(st.integers(1, 2), st.integers(1, 3)),
+    directions=st.sampled_from([FORWARD, BACKWARD, BOTH]),
+    layout=st.sampled_from([(0, 1, 2, 3), (0, 2, 1, 3), (3, 2, 1, 0)]),
+    seed=st.integers(0, 100),
+)
+def test_outputs_and_gradients_equal_the_reference(
+    on_backend, assert_same, sizes, states, taps, length, rows, directions, layout, seed
+):
+    torch.manual_seed(seed)
+    width, expand, head_size = sizes
+    layer = disturbed(Mamba2(width, states, expand, head_size, taps), seed)
+    u = torch.empty_permuted((*rows, length, width), layout).normal_()
+    expected = on_backend("reference", copy.deepcopy(layer).double(), u.double(), directions)
+    assert_same(on_backend("cpu", layer, u, directions), expected, 3e-4)
+    with torch.no_grad():
+        assert_same([layer(u, directions)], expected[:1])
+
+
+@pytest.mark.parametrize("dt_bias", [-9.0, -4.0, 30.0])
+def test_a_long_sequence_is_right_with_any_memory_length(on_backend, assert_same, two_threads, dt_bias):
+    torch.manual_seed(0)
+    layer, u = Mamba2(16, 16, 2, 16), 3 * torch.randn(1, 6001, 16)
+    torch.nn.init.constant_(layer.dt_bias, dt_bias)
+    expected = on_backend("reference", copy.deepcopy(layer).double(), u.double(), BOTH)
+    assert_same(on_backend("cpu", layer, u, BOTH), expected, 1e-3)
+    with torch.no_grad():  # Here the threads share the one sequence.
+        assert_same([layer(u, BOTH)], expected[:1])
+
+
+def test_nan_is_passed_on_and_stays_in_its_row():
+    u = torch.randn(2, 40, 16)
+    u[0, 20, 3] = torch.nan
+    y = Mamba2(16, 16, 2, 8)(u)
+    assert y[0, 20:].isnan().all()
+    assert y[0, :20].isfinite().all()
+    assert y[1].isfinite().all()
+
+
+def test_several_threads_at_once(two_threads):
+    layer, inputs = Mamba2(16, 16, 2, 8), torch.randn(16, 3, 300, 16)
+    expected = [layer(u, BOTH) for u in inputs]
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(lambda u: layer(u, BOTH), inputs))
+    assert all(map(torch.equal, found, expected))
+
+
+@given(
+    shape=st.tuples(
+        st.integers(1, 3), st.sampled_from([16, 48]), st.sampled_from([2, 32, 67]), st.sampled_from([5, 32])
+    ),
+    offset=st.sampled_from([0, 30]),
+    layout=st.sampled_from([torch.channels_last, torch.contiguous_format]),
+)
+def test_norm_and_prelu_equal_the_reference(on_backend, assert_same, shape, offset, layout):
+    norm = disturbed(NormAct(shape[1]), 0)
+    x = (torch.randn(shape) + offset).contiguous(memory_format=layout)
+    assert_same(on_backend("cpu", norm, x), on_backend("reference", copy.deepcopy(norm).double(), x.double()))
