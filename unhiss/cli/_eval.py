@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TextIO
 
 from tqdm import tqdm
 
@@ -51,7 +52,7 @@ def run_evaluation(arguments: argparse.Namespace) -> None:
         for kind, path in targets.items():
             _write(path, _WRITERS[kind](reports, tables))
     finally:
-        print(formats.as_text(tables), end="", file=sys.stderr if _STDOUT in targets.values() else sys.stdout)
+        _show(formats.as_text(tables), sys.stderr if _STDOUT in targets.values() else sys.stdout)
 
 
 def _reports(arguments: argparse.Namespace) -> list[Report]:
@@ -135,9 +136,15 @@ def _check_targets(paths: list[Path]) -> None:
             raise UnhissError(f"cannot write {path}: permission denied")
 
 
+def _show(text: str, stream: TextIO) -> None:
+    """A terminal that lacks a character must not cost the results."""
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "replace").decode(encoding))
+
+
 def _write(path: Path, text: str) -> None:
     if path == _STDOUT:
-        print(text, end="")
+        _show(text, sys.stdout)
         return
     # A pipe or a device can be written to, but must not be replaced.
     with nullcontext(path) if path.exists() and not path.is_file() else replacing(path.resolve()) as target:

@@ -16,7 +16,9 @@ TEXT_COLUMN = "text"
 _ALIASES = {"snr": SNR_COLUMN, "transcript": TEXT_COLUMN, "transcription": TEXT_COLUMN}
 _ID_COLUMNS = ("id", "file_name", "filename", "file")
 _DELIMITERS = ",;\t|"
-_DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_PLAIN_SIGNS = str.maketrans(",−–", ".--")
+_UNKNOWN = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _SNR_LIMIT_DB = 200
 
 Line = tuple[int, list[str]]
@@ -40,13 +42,16 @@ def read_metadata(path: Path, ids: Collection[str]) -> dict[str, dict[str, str]]
     """Each id's cells by column. Every id needs one row, and rows about other files are ignored."""
     known = set(ids)
     rows: dict[str, dict[str, str]] = {}
+    lines = {}
     for line, name, cells in _records(path):
-        if rows.setdefault(name if name in known else _as_id(name), cells) != cells:
+        key = name if name in known else _as_id(name)
+        lines[key] = line
+        if rows.setdefault(key, cells) != cells:
             raise UnhissError(f"{path}, line {line}: {name} has another row that says otherwise")
-    found = match_names(ids, rows)
+    found = match_names(ids, {key: key for key in rows})
     if missing := [name for name in ids if name not in found]:
         raise UnhissError(f"{path} has no row, or more than one, for {name_some(missing)}")
-    return found
+    return {name: _with_plain_snr(rows[key], f"{path}, line {lines[key]}") for name, key in found.items()}
 
 
 def _records(path: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
@@ -60,10 +65,8 @@ def _records(path: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
                 f"{path}, line {line}: more cells than headings; quote a cell that holds a separator"
             )
         row = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-        if SNR_COLUMN in row:
-            row[SNR_COLUMN] = _snr(row[SNR_COLUMN], f"{path}, line {line}")
         if name := row.pop(id_column, None):
-            yield line, name, row
+            yield line, name, {column: _label(cell) for column, cell in row.items()}
 
 
 def _table(path: Path) -> tuple[list[str], list[Line]]:
@@ -99,15 +102,26 @@ def _tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
+def _label(cell: str) -> str:
+    """One spelling for a value, so that 0,50 and 0.5 fall in one group. 1,234 could be either, and stays."""
+    cell = unicodedata.normalize("NFKC", cell)
+    number = re.fullmatch(r"(-?\d+)[.,](\d+)", cell)
+    if not number or re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell):
+        return cell
+    return f"{number[1]}.{number[2].rstrip('0')}".removesuffix(".")
+
+
 def _as_id(name: str) -> str:
     """An id from a file's name or path."""
     stem, dot, suffix = name.replace("\\", "/").rpartition(".")
     return stem if dot + suffix.lower() in AUDIO_SUFFIXES else name
 
 
-def _snr(cell: str, place: str) -> str:
+def _with_plain_snr(cells: dict[str, str], place: str) -> dict[str, str]:
     """No SNR has thousands, so a comma can only be the decimal mark."""
-    number = cell.casefold().removesuffix("db").replace("−", "-").strip()
-    if not _DECIMAL.fullmatch(number) or abs(float(number.replace(",", "."))) > _SNR_LIMIT_DB:
-        raise UnhissError(f"{place}: the SNR {cell!r} is not a number of decibels")
-    return f"{float(number.replace(',', '.')) + 0:g}"
+    number = cells.get(SNR_COLUMN, "").casefold().removesuffix("db").translate(_PLAIN_SIGNS).strip()
+    if number in _UNKNOWN:
+        return {column: cell for column, cell in cells.items() if column != SNR_COLUMN}
+    if not _DECIMAL.fullmatch(number) or abs(float(number)) > _SNR_LIMIT_DB:
+        raise UnhissError(f"{place}: the SNR {cells[SNR_COLUMN]!r} is not a number of decibels")
+    return cells | {SNR_COLUMN: f"{float(number) + 0:g}"}

@@ -1,5 +1,6 @@
 """Finding which file belongs with which, in folders as corpora and people lay them out."""
 
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -71,7 +72,11 @@ def audio_by_id(folder: Path) -> dict[str, Path]:
     _require_folder(folder)
     found: dict[str, Path] = {}
     for path in find_audio(folder):
-        name = unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())
+        # A name in a legacy encoding must still fit into a report.
+        stem = os.fsencode(path.relative_to(folder).with_suffix("").as_posix()).decode(
+            errors="backslashreplace"
+        )
+        name = unicodedata.normalize("NFC", stem)
         if name in found:
             raise UnhissError(f"{found[name]} and {path.name} have the same name; remove one of them")
         found[name] = path

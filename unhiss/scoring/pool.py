@@ -27,6 +27,8 @@ _WORKER_ENVIRONMENT = {
     # pystoi's temporaries would otherwise each be mapped and faulted in afresh, a tenth of the scoring time.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    # loky would take a model's loading for a leak, and restart the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
 }
 
 

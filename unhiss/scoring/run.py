@@ -32,8 +32,10 @@ class Run:
         models: Mapping[str, str],
         pool: ScoringPool,
         resume: bool,
+        progress: Callable[[int], object],
     ) -> None:
         self.system, self.suite, self.names, self.models, self._pool = system, suite, names, models, pool
+        self._progress, self._made = progress, 0
         self._measured = sorted({"si_sdr" if name == "si_sdri" else name for name in names})
         identity = [SCORER_VERSION, suite.info.name, self._measured, models]
         self._input_journal = Journal(identity if resume else None)
@@ -44,14 +46,13 @@ class Run:
         self.sha256: dict[str, str] = {}
         self.snr_db: dict[str, float] = {}
 
-    def work(self) -> Iterator[int]:
-        """Yields the files done so far, of which a scored input counts as half."""
+    def work(self) -> None:
         waiting = deque(self.suite.ids)
         while waiting:
             for_scoring, kept = tee(self._load_batch(waiting))
-            yield from self._score_inputs(for_scoring)
-            yield from self._score_outputs([clip for clip in kept if clip.id in self.inputs])
-            yield self._done()
+            self._score_inputs(for_scoring)
+            self._score_outputs([clip for clip in kept if clip.id in self.inputs])
+            self._tell()
 
     def _load_batch(self, waiting: deque[str]) -> Iterator[Clip]:
         count = samples = 0
@@ -66,7 +67,7 @@ class Run:
             count, samples = count + 1, samples + len(clip.noisy)
             yield clip
 
-    def _score_inputs(self, clips: Iterable[Clip]) -> Iterator[int]:
+    def _score_inputs(self, clips: Iterable[Clip]) -> None:
         submitted: list[Clip] = []
 
         def tasks() -> Iterator[Callable[[], Measurement]]:
@@ -83,7 +84,7 @@ class Run:
             # A crash may have been a passing lack of memory, so the next run tries again.
             if measurement:
                 self._input_journal.add(Result(clip.sha256 + self._transcript(clip), measurement))
-            yield self._done()
+            self._tell()
 
     def _admit(self, clip: Clip, measurement: Measurement) -> None:
         if not measurement.usable:
@@ -94,10 +95,11 @@ class Run:
             ratio = float(np.var(clip.clean)) / max(float(np.var(clip.noisy - clip.clean)), 1e-20)
             self.snr_db[clip.id] = min(float(10 * np.log10(ratio)), 100.0)
 
-    def _score_outputs(self, clips: Sequence[Clip]) -> Iterator[int]:
+    def _score_outputs(self, clips: Sequence[Clip]) -> None:
         keys = {clip.id: self.system.key(clip) + self._transcript(clip) for clip in clips}
         self.outputs |= {name: known for name, key in keys.items() if (known := self.output_journal.get(key))}
         unknown = [clip for clip in clips if clip.id not in self.outputs]
+        self._made += len(clips) - len(unknown)
         submitted: list[tuple[Clip, Output]] = []
 
         def record(clip: Clip, output: Output, measurement: Measurement) -> None:
@@ -106,7 +108,7 @@ class Run:
             self.output_journal.add(self.outputs[clip.id])
 
         def tasks() -> Iterator[Callable[[], Measurement]]:
-            for clip, output in zip(unknown, self.system.outputs(unknown), strict=True):
+            for clip, output in zip(unknown, self.system.outputs(unknown, self._count_output), strict=True):
                 if np.array_equal(output.audio, clip.noisy):
                     record(clip, output, self.inputs[clip.id])
                 else:
@@ -117,7 +119,7 @@ class Run:
             clip, output = submitted[index]
             usable = measurement if measurement and measurement.usable else None
             record(clip, output, usable or self._floors(clip, measurement.fault if measurement else _CRASH))
-            yield self._done()
+            self._tell()
 
     def _floors(self, clip: Clip, fault: str | None) -> Measurement:
         """The input could be scored, so the output is to blame, and scores as silence does."""
@@ -132,8 +134,13 @@ class Run:
     def _transcript(self, clip: Clip) -> str:
         return self.suite.metadata[clip.id].get(TEXT_COLUMN, "") if "wer" in self.names else ""
 
-    def _done(self) -> int:
-        return (len(self.inputs) + len(self.outputs)) // 2 + len(self.left_out)
+    def _count_output(self) -> None:
+        self._made += 1
+        self._tell()
+
+    def _tell(self) -> None:
+        """Each of a file's three stages counts for a third of it."""
+        self._progress((len(self.inputs) + self._made + len(self.outputs)) // 3 + len(self.left_out))
 
 
 def _measure(

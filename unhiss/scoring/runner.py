@@ -54,13 +54,17 @@ def evaluate_all(
         FolderSystem(system, suite.ids) if isinstance(system, Path) else ModelSystem(system, steps, seed)
         for system, steps in systems
     ]
-    reports, journals = [], []
+    reports: list[Report] = []
+    journals = []
+
+    def tell(done: int) -> None:
+        if progress:
+            progress(len(reports) * len(suite.ids) + done, len(scored) * len(suite.ids))
+
     with nullcontext(pool) if pool else ScoringPool(default_workers(names, suite)) as workers:
-        for index, each in enumerate(scored):
-            run = Run(each, suite, names, models, workers, resume)
-            for done in run.work():
-                if progress:
-                    progress(index * len(suite.ids) + done, len(scored) * len(suite.ids))
+        for each in scored:
+            run = Run(each, suite, names, models, workers, resume, tell)
+            run.work()
             reports.append(assemble_report(run))
             journals.append(run.output_journal)
     for journal in journals:

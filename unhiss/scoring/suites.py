@@ -123,7 +123,7 @@ def load_suite(name: str | Path, data: Path | None = None) -> Suite:
 
 
 def hash_ids(ids: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(ids)).encode(errors="replace")).hexdigest()
+    return hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
 
 
 def _defined_suite(definition: Definition, known: dict[str, Definition], data: Path | None) -> Suite:

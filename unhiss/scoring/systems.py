@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,10 +49,13 @@ class ModelSystem:
     def key(self, clip: Clip) -> str:
         return clip.sha256
 
-    def outputs(self, clips: Sequence[Clip]) -> Iterator[Output]:
+    def outputs(self, clips: Sequence[Clip], on_each: Callable[[], None]) -> Iterator[Output]:
         """All are made before any is handed over, so that scoring never shares the cores being timed."""
+        timed = []
         with PeakMemory() as memory:
-            timed = [self._enhance(clip.noisy) for clip in clips]
+            for clip in clips:
+                timed.append(self._enhance(clip.noisy))
+                on_each()
         for audio, cost in timed:
             yield Output(audio, cost=replace(cost, memory_mb=memory.megabytes, gpu_mb=memory.gpu_megabytes))
 
@@ -85,8 +88,9 @@ class FolderSystem:
         with self._paths[clip.id].open("rb") as file:
             return clip.sha256 + hashlib.file_digest(file, "sha256").hexdigest()
 
-    def outputs(self, clips: Sequence[Clip]) -> Iterator[Output]:
+    def outputs(self, clips: Sequence[Clip], on_each: Callable[[], None]) -> Iterator[Output]:
         for clip in clips:
+            on_each()
             longest = len(clip.noisy) / SAMPLE_RATE + _SPARE_SECONDS
             try:
                 yield Output(load_mono(self._paths[clip.id], SAMPLE_RATE, longest))

@@ -22,7 +22,8 @@ class Unscorable(UnhissError):
 def as_heard(audio: NDArray[np.floating]) -> Samples:
     """Clamps and rounds to 16 bits, so that no score rests on what a player would not play."""
     levels = np.rint(np.clip(audio, -1, 1 - 1 / FULL_SCALE) * FULL_SCALE)
-    return (levels / FULL_SCALE).astype(np.float32, copy=False)
+    # Adding zero turns -0 into 0, which hashes as the same audio read from a file does.
+    return (levels / FULL_SCALE + 0).astype(np.float32, copy=False)
 
 
 def fit_length(audio: Samples, length: int) -> Samples:
