@@ -6,6 +6,8 @@ import soundfile
 
 from unhiss.audio import limits
 from unhiss.audio.decode import find_audio, load_mono, open_audio, read_audio
+from unhiss.audio.encode import write_audio
+from unhiss.audio.recording import Recording
 from unhiss.errors import UnhissError
 
 
@@ -144,6 +146,17 @@ def test_joined_mp3_files_of_different_rates(tmp_path, voice):
         io.BytesIO((tmp_path / "a.mp3").read_bytes() + (tmp_path / "b.mp3").read_bytes())
     )
     assert len(decoded) / rate == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".m4a", ".ogg", ".opus", ".webm"])
+@pytest.mark.parametrize("start", [0.5, 7.25])
+def test_starting_part_way_gives_the_same_audio(tmp_path, voice, decibels, suffix, start):
+    write_audio(tmp_path / f"a{suffix}", Recording("a", 16_000, 1, [voice(9)[:, None]]))
+    expected = read_audio(tmp_path / f"a{suffix}")[0][int(start * 16_000) :]
+    with open_audio(tmp_path / f"a{suffix}", start=start) as recording:
+        rest = np.concatenate(list(recording.blocks))
+    assert len(rest) == len(expected)
+    assert decibels(rest - expected, expected) < -30
 
 
 def test_load_mono_averages_and_resamples():

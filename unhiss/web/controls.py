@@ -13,8 +13,8 @@ from unhiss.web.models import first_choice
 from unhiss.web.sources import MAX_EXCERPT_SECONDS
 
 _NO_MICROPHONE = (
-    '<p class="needs-https detail">Your browser offers no microphone here, because this page came from another '
-    "computer over plain HTTP. Open it over HTTPS or at localhost, or upload a file.</p>"
+    '<p class="needs-https detail">Your browser offers no microphone here, because this page came from '
+    "another computer over plain HTTP. Open it over HTTPS or at localhost, or upload a file.</p>"
 )
 
 

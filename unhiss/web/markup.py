@@ -68,9 +68,9 @@ def scores(found: Scores | None, before: Scores | None = None) -> str:
 
 
 def legend() -> str:
+    ramp = f'<i style="background: linear-gradient(to right, {", ".join(COLOURS)})"></i>'
     return (
-        f'<div class="legend"><span class="scale">{FLOOR_DB} dB<i style="background: linear-gradient(to right, '
-        f"{', '.join(COLOURS)})\"></i>0 dB, the input's peak</span>"
-        '<span class="hint">Switching keeps your place: press play on another, or keys 1 to 9. '
-        "Click a plot to play from there, drag to zoom them all, double-click to go back.</span></div>"
+        f'<div class="legend"><span>{FLOOR_DB} dB{ramp}0 dB, the loudest of the input</span>'
+        '<span class="hint">Switching keeps your place (keys 1 to 9). '
+        "Click a plot to play from there, drag to zoom, double-click to reset.</span></div>"
     )

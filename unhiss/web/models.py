@@ -25,7 +25,7 @@ def first_choice() -> list[str]:
 
 
 def warm_up() -> None:
-    """Loads the models and compiles their kernels, so that the first visitor neither waits nor sees it timed."""
+    """Loads the models and compiles their kernels, which the first visitor would wait for."""
     noise = np.random.default_rng(0).uniform(-0.1, 0.1, 4000)
     for name in first_choice():
         try:

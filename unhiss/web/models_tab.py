@@ -5,7 +5,7 @@ from html import escape
 
 import gradio as gr
 
-from unhiss.board import shipped_results
+from unhiss.board.shipped_results import results_folder
 from unhiss.enhancers.catalogue import Entry, catalogue
 from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE, CheckpointError, file_sha256, read_header
 from unhiss.scoring.metrics import METRICS
@@ -17,9 +17,8 @@ from unhiss.web.visit import REFERENCE_METRICS
 
 def add_models_tab() -> None:
     entries = list(catalogue().values())
-    folder = shipped_results.results_folder()
-    paths = [path for entry in entries for path in sorted(folder.glob(f"*/{entry.name}.json"))]
-    reports = [shipped_results.read(path)[0] for path in paths]
+    paths = [path for entry in entries for path in sorted(results_folder().glob(f"*/{entry.name}.json"))]
+    reports = [report for path in paths for report in Report.load_all(path)]
     gr.HTML(describe(entries, reports))
 
 
@@ -38,13 +37,15 @@ def describe(entries: list[Entry], reports: list[Report]) -> str:
     tables = [_table(rows) for rows in sorted(suites.values(), key=lambda rows: rows[0][1].suite.synthetic)]
     none = "<p>No scores have been recorded for these weights. <code>unhiss eval</code> measures them.</p>"
     cards = "".join(map(_card, entries))
-    return f'<div class="models"><div class="grid">{cards}</div><h2>Scores and speed</h2>{"".join(tables) or none}</div>'
+    scores = "".join(tables) or none
+    return f'<div class="models"><div class="grid">{cards}</div><h2>Scores and speed</h2>{scores}</div>'
 
 
 def _card(entry: Entry) -> str:
     facts = {"Size": _size(entry), "Trained on": entry.trained_on, "Limits": entry.limits}
     listed = "".join(f"<dt>{name}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items() if fact)
-    return f'<section class="card">{markup.heading(entry.title, entry.name)}<p>{escape(entry.summary)}</p><dl>{listed}</dl></section>'
+    head = markup.heading(entry.title, entry.name)
+    return f'<section class="card">{head}<p>{escape(entry.summary)}</p><dl>{listed}</dl></section>'
 
 
 def _size(entry: Entry) -> str:
@@ -68,9 +69,10 @@ def _table(rows: list[tuple[Entry, Report]]) -> str:
     if hardware:
         note += f" The real-time factor is seconds of work for each second of audio, on {hardware}."
     head = "".join(f'<th scope="col">{column}</th>' for column in columns)
+    body = "".join(_row(*row) for row in rows)
     return (
-        f'<h3>{escape(suite.title)}</h3><p class="detail">{escape(note)}</p><div class="scrolls" tabindex="0">'
-        f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(_row(*row) for row in rows)}</tbody></table></div>"
+        f'<h3>{escape(suite.title)}</h3><p class="detail">{escape(note)}</p>'
+        f'<div class="scrolls" tabindex="0"><table><tr>{head}</tr>{body}</table></div>'
     )
 
 

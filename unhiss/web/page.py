@@ -8,10 +8,13 @@ from unhiss.web.sources import MAX_HOURS
 from unhiss.web.storage import KEEP_MINUTES, MAX_UPLOAD_MB
 from unhiss.web.whole_file import add_api
 
-_HEADER = '<header class="masthead"><h1>unhiss</h1><p>Clean noisy speech, and compare the models by ear and eye.</p></header>'
+_HEADER = (
+    '<header class="masthead"><h1>unhiss</h1>'
+    "<p>Clean noisy speech, and compare the models by ear and eye.</p></header>"
+)
 _PRIVACY = (
-    f'<p class="detail privacy">Up to {MAX_UPLOAD_MB} MB and {MAX_HOURS} hours. Your audio stays on this server, '
-    f"is shown to nobody else, and is deleted within {KEEP_MINUTES} minutes of your last use of it.</p>"
+    f'<p class="detail privacy">Up to {MAX_UPLOAD_MB} MB and {MAX_HOURS} hours. Your audio stays on this '
+    f"server, is shown to nobody else, and is deleted {KEEP_MINUTES} minutes after you last worked on it.</p>"
 )
 
 

@@ -128,8 +128,8 @@ class Visit:
             reference = take_in(file, self.source.folder)
             if abs(reference.seconds - self.source.seconds) > LENGTH_TOLERANCE / SAMPLE_RATE:
                 raise UnhissError(
-                    f"{file.name} lasts {reference.seconds:.1f} s and the recording {self.source.seconds:.1f} s. "
-                    "A reference must be the same speech without the noise"
+                    f"{file.name} lasts {reference.seconds:.1f} s and the recording "
+                    f"{self.source.seconds:.1f} s. A reference must be the same speech without the noise"
                 )
             self.reference = reference
 
