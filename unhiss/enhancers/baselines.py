@@ -70,7 +70,8 @@ class DecisionDirected(SpectralBaseline):
     hop = 160
     SMOOTHING = 0.98
     MIN_PRIOR_SNR = 10 ** (-25 / 10)
-    NOISE_FRAMES = 12
+    # Twice the textbook's 120 ms, since the very quietest frames understate the noise.
+    NOISE_FRAMES = 24
     SPEECH_THRESHOLD = 0.15
     FLOOR = 1e-16
 

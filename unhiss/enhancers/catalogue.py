@@ -135,16 +135,16 @@ def _identify(path: Path) -> tuple[Path, tuple[int, ...]]:
 
 @functools.lru_cache(maxsize=16)
 def _load_file(name: str, title: str, path: Path, version: tuple[int, ...]) -> Enhancer:
-    return _from_checkpoint(path, name, title)
+    return from_checkpoint(path, name, title)
 
 
 @functools.lru_cache(maxsize=2)
 def _load_public(name: str, pinned: hub.HubReference) -> Enhancer:
     with tempfile.TemporaryDirectory() as folder:
-        return _from_checkpoint(hub.fetch_public_weights(pinned, Path(folder)), name, name)
+        return from_checkpoint(hub.fetch_public_weights(pinned, Path(folder)), name, name)
 
 
-def _from_checkpoint(path: Path, name: str, title: str) -> Enhancer:
+def from_checkpoint(path: Path, name: str, title: str) -> Enhancer:
     from unhiss.enhancers.checkpoint import load_checkpoint
     from unhiss.enhancers.neural import NeuralEnhancer
     from unhiss.mamba.backend import limit_threads
