@@ -257,6 +257,7 @@ def test_a_long_file_is_compared_on_an_excerpt_then_cleaned_whole(page, saved, s
         return real(*arguments, **settings)
 
     monkeypatch.setattr(wiener, "__call__", held_at_third_chunk)
+    monkeypatch.setattr(wiener, "chunk_seconds", 8)
     panel = page.locator("#whole-file")
     panel.get_by_role("button", name="Clean the whole file").click()
     expect(panel).to_contain_text(re.compile(r"1\d\.\d s of 1:10"))

@@ -1,6 +1,7 @@
 """A card for each thing to listen to, and what each should show for a visit as it now stands."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,66 +12,67 @@ from unhiss.audio.encode import write_audio
 from unhiss.audio.limits import Samples
 from unhiss.audio.recording import Recording
 from unhiss.web import markup
-from unhiss.web.clips import Clip
 from unhiss.web.spectrogram import spectrogram
 from unhiss.web.visit import Comparison, Failure, Output, Visit
 
 MAX_STEPS = 50
 
-Wanted = dict[Block, tuple[Hashable, Callable[[], Any]]]
-"""For each component: a key for what it should show, and how to make that if it shows something else."""
+Content = tuple[Hashable, Callable[[], Any]]
+"""A key for what a component should show, and how to make that if it now shows something else."""
+Wanted = dict[Block, Content]
 
 
-def value(content: Hashable) -> tuple[Hashable, Callable[[], Any]]:
+def value(content: Hashable) -> Content:
     return content, lambda: content
 
 
-def properties(**settings: Any) -> tuple[Hashable, Callable[[], Any]]:
+def properties(**settings: Any) -> Content:
     return tuple(settings.items()), partial(gr.update, **settings)
 
 
+@dataclass(frozen=True)
+class _Sound:
+    key: Hashable
+    load: Callable[[], Samples]
+    label: str
+
+
 class Card:
+    """Every output of an event costs the browser time, so one HTML holds the head, player and scores.
+
+    Gradio patches that HTML in place, which leaves the player playing. page.css hides a card with none.
+    """
+
     def __init__(self, name: str, title: str) -> None:
         self.name, self.title = name, title
-        with gr.Column(visible=False, elem_id=f"card-{name}", elem_classes="card", min_width=0) as self.box:
-            self.head = gr.HTML()
-            self.plot = gr.Plot(show_label=False, container=False, elem_classes="spectrogram")
-            self.player = gr.HTML()
-            self.scores = gr.HTML()
+        with gr.Column(elem_id=f"card-{name}", elem_classes="card", min_width=0) as self.box:
+            self.text = gr.HTML(elem_classes="card-text")
+            self.plot = gr.Plot(visible=False, show_label=False, container=False, elem_classes="spectrogram")
 
-    @property
-    def components(self) -> list[Block]:
-        return [self.box, self.head, self.plot, self.player, self.scores]
+    def silent(self, text: str = "") -> Wanted:
+        return {self.text: value(text), self.plot: properties(visible=False, value=None)}
 
-    def hidden(self) -> Wanted:
-        return self._silent("") | {self.box: properties(visible=False)}
-
-    def _silent(self, head: str) -> Wanted:
-        return {
-            self.box: properties(visible=True),
-            self.head: value(head),
-            self.plot: properties(visible=False, value=None),
-            self.player: value(""),
-            self.scores: value(""),
-        }
-
-    def _sounding(
-        self, head: str, clip: Clip, key: Hashable, audio: Callable[[], Samples], label: str
-    ) -> Wanted:
-        source = clip.source
+    def _sounding(self, comparison: Comparison, sound: _Sound, head: str, scores: str = "") -> Wanted:
+        clip = comparison.clip
 
         def plot() -> Any:
-            figure = spectrogram(clip.main(audio()), source.sample_rate, clip.top_power, clip.start)
+            figure = spectrogram(clip.main(sound.load()), clip.source.sample_rate, clip.top_power, clip.start)
             return gr.update(visible=True, value=figure)
 
-        def player() -> str:
-            samples, path = audio(), source.result_path(label, ".wav")
+        def text() -> str:
+            return head + self._player(comparison, sound) + scores
+
+        return {self.text: ((head, sound.key, scores), text), self.plot: (sound.key, plot)}
+
+    def _player(self, comparison: Comparison, sound: _Sound) -> str:
+        clip, source = comparison.clip, comparison.clip.source
+        if sound.key not in comparison.files:
+            audio, path = sound.load(), source.result_path(sound.label, ".wav")
             # Not every browser plays the other depths.
             depth = source.depth if source.depth in ("16", "24", "32", "float") else "24"
-            write_audio(path, Recording(label, source.sample_rate, samples.shape[1], [samples], depth=depth))
-            return markup.player(path, self.title, clip.noisy.path.parent.name, clip.start)
-
-        return self._silent(head) | {self.plot: (key, plot), self.player: (key, player)}
+            write_audio(path, Recording(self.title, source.sample_rate, audio.shape[1], [audio], depth=depth))
+            comparison.files[sound.key] = path
+        return markup.player(comparison.files[sound.key], self.title, clip.noisy.path.parent.name, clip.start)
 
 
 class InputCard(Card):
@@ -78,76 +80,83 @@ class InputCard(Card):
         clip, source = comparison.clip, comparison.clip.source
         span = markup.clock(clip.seconds) + f" from {markup.clock(clip.start)}" * source.is_long
         channels = {1: "mono", 2: "stereo"}.get(source.channels, f"{source.channels} channels")
-        head = markup.heading(
-            self.title, f"{source.path.name} · {span} · {source.sample_rate / 1000:g} kHz {channels}"
-        )
-        wanted = self._sounding(head, clip, clip.noisy, clip.noisy.load, self.name)
-        if found := comparison.scores.get((clip.noisy, 1.0)):
-            wanted[self.scores] = value(markup.scores(found))
-        return wanted
+        detail = f"{span} · {source.sample_rate / 1000:g} kHz {channels} · {source.path.name}"
+        found = comparison.scores.get((clip.noisy, 1.0))
+        sound = _Sound(clip.noisy, clip.noisy.load, self.name)
+        scores = markup.scores(found) if found else ""
+        return self._sounding(comparison, sound, markup.heading(self.title, detail), scores)
 
 
 class ReferenceCard(Card):
     def wanted(self, visit: Visit, comparison: Comparison) -> Wanted:
         reference = comparison.clip.reference
         if reference is None:
-            return self.hidden()
+            return self.silent()
         head = markup.heading(self.title, "what the scores compare with")
-        return self._sounding(head, comparison.clip, reference, reference.load, self.name)
+        return self._sounding(comparison, _Sound(reference, reference.load, self.name), head)
 
 
 class ModelCard(Card):
-    """Shows the model of its name, or else whichever chosen model `others` has no card for."""
-
-    def __init__(self, name: str, title: str, others: frozenset[str] | None = None) -> None:
+    def __init__(self, name: str, title: str, may_sample: bool = True) -> None:
         super().__init__(name, title)
-        self._others = others
-        with self.box:
-            self.steps = gr.Slider(
-                1, MAX_STEPS, step=1, precision=0, label=f"{title} steps", visible=False, buttons=[]
-            )
+        self.steps: gr.Slider | None = None
+        if may_sample:
+            with self.box:
+                self.steps = gr.Slider(
+                    1, MAX_STEPS, step=1, precision=0, label=f"{title} steps", visible=False, buttons=[]
+                )
 
-    @property
-    def components(self) -> list[Block]:
-        return [*super().components, self.steps]
+    def model(self, comparison: Comparison) -> tuple[str, str] | None:
+        """The name and title of the model that this card shows, if it was chosen."""
+        return (self.name, self.title) if self.name in comparison.models else None
 
-    def model(self, comparison: Comparison) -> str | None:
-        if self._others is None:
-            return self.name if self.name in comparison.models else None
-        return next((model for model in comparison.models if model not in self._others), None)
+    def silent(self, text: str = "") -> Wanted:
+        return super().silent(text) | ({self.steps: properties(visible=False)} if self.steps else {})
 
     def wanted(self, visit: Visit, comparison: Comparison) -> Wanted:
-        model = self.model(comparison)
-        if model is None:
-            return self.hidden()
-        title, run = self.title if self._others is None else model, visit.run_of(model)
+        if not (chosen := self.model(comparison)):
+            return self.silent()
+        model, title = chosen
+        run = visit.run_of(model)
         outcome = comparison.outcomes.get(run)
-        if isinstance(outcome, Output):
-            return self._finished(visit, comparison, title, outcome)
         if isinstance(outcome, Failure):
-            return self._silent(markup.heading(title, "failed") + markup.problem(outcome.reason))
-        head = markup.heading(title, "Cleaning" if comparison.running == run else "Waiting", busy=True)
-        has_result = any(done.model == model for done in list(comparison.outcomes))
+            # The slider stays, as other steps may work.
+            return super().silent(markup.heading(title, "failed") + markup.problem(outcome.reason))
+        title += ": removed" * visit.removed
+        if outcome:
+            comparison.latest[model] = outcome
+            steps = f"{outcome.steps} step{'s' * (outcome.steps > 1)} · " if outcome.steps else ""
+            head = markup.heading(title, f"{steps}took {outcome.seconds_taken:.2f} s")
+        else:
+            head = markup.heading(title, "Cleaning" if comparison.running == run else "Waiting", busy=True)
         # While other steps are computed, the last result keeps playing.
-        return {self.head: value(head)} if has_result else self._silent(head)
+        output = comparison.latest.get(model)
+        return self._with_output(visit, comparison, head, output, model) if output else self.silent(head)
 
-    def _silent(self, head: str) -> Wanted:
-        return super()._silent(head) | {self.steps: properties(visible=False)}
+    def _with_output(
+        self, visit: Visit, comparison: Comparison, head: str, output: Output, model: str
+    ) -> Wanted:
+        noisy, heard, removed = comparison.clip.noisy, (output.track, visit.strength), visit.removed
 
-    def _finished(self, visit: Visit, comparison: Comparison, title: str, output: Output) -> Wanted:
-        clip, heard, removed = comparison.clip, (output.track, visit.strength), visit.removed
+        def load() -> Samples:
+            return noisy.load() - comparison.audio(heard) if removed else comparison.audio(heard)
 
-        def audio() -> Samples:
-            return clip.noisy.load() - comparison.audio(heard) if removed else comparison.audio(heard)
-
-        detail = f"took {output.seconds_taken:.2f} s"
-        if output.steps:
-            detail = f"{output.steps} step{'s' * (output.steps > 1)} · {detail}"
-        head = markup.heading(title + ": removed" * removed, detail)
-        wanted = self._sounding(head, clip, (heard, removed), audio, self.name + "-removed" * removed)
-        before = comparison.scores.get((clip.noisy, 1.0))
-        wanted[self.scores] = value(markup.scores(comparison.scores.get(heard), before))
-        if output.steps:
+        scores = markup.scores(comparison.scores.get(heard), comparison.scores.get((noisy, 1.0)))
+        sound = _Sound((heard, removed), load, self.name + "-removed" * removed)
+        wanted = self._sounding(comparison, sound, head, scores)
+        if self.steps:
             # Set only as it appears: after that, it belongs to the visitor's hand.
-            wanted[self.steps] = (title, partial(gr.update, visible=True, value=output.steps))
+            show = partial(gr.update, visible=bool(output.steps), value=output.steps or 1)
+            wanted[self.steps] = (model, show)
         return wanted
+
+
+class HubCard(ModelCard):
+    """Shows whichever chosen model has no card of its own."""
+
+    def __init__(self, others: frozenset[str]) -> None:
+        super().__init__("hub", "Hub model")
+        self._others = others
+
+    def model(self, comparison: Comparison) -> tuple[str, str] | None:
+        return next(((name, name) for name in comparison.models if name not in self._others), None)

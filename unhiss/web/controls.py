@@ -42,11 +42,11 @@ class Controls:
         return [self.start, self.seconds, self.noise, self.snr, self.rt60, self.clipping]
 
     def defaults(self, seconds: float) -> dict[Block, Any]:
-        """The updates that reset those controls, for a recording of the given length."""
+        """The updates that reset the recipe and the reference, for a recording of this length."""
         values = zip(self.recipe, dataclasses.astuple(Recipe()), strict=True)
         updates = {control: gr.update(value=value) for control, value in values}
         updates[self.start]["maximum"] = max(1, int(seconds) - 1)
-        return updates
+        return updates | {self.reference: None}
 
     def _add_sources(self) -> None:
         with gr.Tabs(elem_id="sources"):

@@ -2,7 +2,10 @@
 
 import gradio as gr
 
+from unhiss.board.service import Board
 from unhiss.web.compare_tab import CompareTab
+from unhiss.web.leaderboard.submit import add_board_api
+from unhiss.web.leaderboard.tab import LeaderboardTab
 from unhiss.web.models_tab import add_models_tab
 from unhiss.web.sources import MAX_HOURS
 from unhiss.web.storage import KEEP_MINUTES, MAX_UPLOAD_MB
@@ -18,7 +21,7 @@ _PRIVACY = (
 )
 
 
-def build_page() -> gr.Blocks:
+def build_page(board: Board) -> gr.Blocks:
     with gr.Blocks(title="unhiss", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER)
         with gr.Tabs():
@@ -27,5 +30,7 @@ def build_page() -> gr.Blocks:
                 gr.HTML(_PRIVACY)
             with gr.Tab("Models"):
                 add_models_tab()
+            LeaderboardTab(board)
         add_api()
+        add_board_api(board)
     return page

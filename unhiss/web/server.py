@@ -1,6 +1,8 @@
 """Serving the page."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,28 +10,39 @@ from pathlib import Path
 
 import gradio as gr
 
+from unhiss.board.beside import worker_beside
+from unhiss.board.service import open_board
 from unhiss.paths import home
+from unhiss.web.leaderboard.tab import private_paths
 from unhiss.web.models import warm_up
 from unhiss.web.page import build_page
 from unhiss.web.storage import MAX_UPLOAD_MB, visitor_storage
 
 MAX_QUEUE = 64
+# A font that Gradio serves itself, so that the browser contacts nobody else.
+_THEME = gr.themes.Default(
+    primary_hue="indigo",
+    neutral_hue="zinc",
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"],
+)
 _STATIC = Path(__file__).parent / "static"
 
 
 @contextmanager
 def running(host: str | None = None, port: int | None = None) -> Iterator[gr.Blocks]:
     """The page, served while the block runs. With no host or port, Gradio's variables or loopback apply."""
-    with visitor_storage():
-        page = build_page().queue(max_size=MAX_QUEUE, api_open=False)
+    # Gradio would otherwise tabulate all its past events in pandas after each one, for a page that is off.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
+    with visitor_storage(), open_board() as board:
+        page = build_page(board).queue(max_size=MAX_QUEUE, api_open=False)
         page.launch(
             server_name=host,
             server_port=port,
             prevent_thread_lock=True,
             quiet=True,
             max_file_size=f"{MAX_UPLOAD_MB}mb",
-            blocked_paths=[str(home())],
-            theme=gr.themes.Default(primary_hue="indigo", neutral_hue="zinc"),
+            blocked_paths=[str(home()), *private_paths(board)],
+            theme=_THEME,
             css_paths=_STATIC / "page.css",
             head=f"<script>{(_STATIC / 'page.js').read_text(encoding='utf-8')}</script>",
             footer_links=["api", "settings"],
@@ -47,7 +60,7 @@ def serve(host: str | None = None, port: int | None = None) -> None:
     """Serves the page until the process is interrupted or terminated."""
     # A container is stopped by SIGTERM, and visitors' audio must be deleted then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with running(host, port) as page:
+    with running(host, port) as page, worker_beside():
         threading.Thread(target=warm_up, daemon=True).start()
         print(f"unhiss is running at {page.local_url}", flush=True)
         page.block_thread()

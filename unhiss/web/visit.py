@@ -57,6 +57,10 @@ class Comparison:
     running: Run | None = None
     outcomes: dict[Run, Output | Failure] = field(default_factory=dict)
     scores: dict[Heard, Scores] = field(default_factory=dict)
+    latest: dict[str, Output] = field(default_factory=dict)
+    """The output last shown for each model."""
+    files: dict[Hashable, Path] = field(default_factory=dict)
+    """What has been saved for the players."""
 
     def audio(self, heard: Heard) -> Samples:
         track, strength = heard
