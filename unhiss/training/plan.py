@@ -17,6 +17,8 @@ from unhiss.networks.base import Network
 from unhiss.training.objectives import OBJECTIVES
 from unhiss.training.recipe import Recipe
 
+_SHIPPED = "shipped"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -33,9 +35,8 @@ def make_plan(
     if model not in trainable:
         raise UnhissError(f"there is no trainable model {model!r}: choose from {', '.join(trainable)}")
     entry = trainable[model]
-    settings = (
-        _preset(entry.presets, preset) if preset else {"network": entry.network, "recipe": entry.recipe}
-    )
+    presets = {_SHIPPED: {"network": entry.network, "recipe": entry.recipe}, **entry.presets}
+    settings = _preset(presets, preset or _SHIPPED)
     start = load_checkpoint(find_weights(init), init) if init else None
     if start:
         if start.network.architecture != entry.architecture:
