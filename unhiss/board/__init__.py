@@ -1,0 +1,1 @@
+"""The leaderboard: submissions, their queue and worker, rankings and backups."""
