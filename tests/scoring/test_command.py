@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from unhiss.cli import _eval, main
+from unhiss.cli import main
 from unhiss.paths import shipped
 from unhiss.scoring.metrics import METRICS
 
@@ -77,18 +77,27 @@ def test_snr_is_measured_when_no_metadata_gives_it(command, folder):
     assert "SNR is measured" in printed.out
 
 
-def test_a_sweep_scores_a_sampler_at_each_count_and_other_models_once(
-    command, folder, enhancer_of, monkeypatch
-):
-    sampler = enhancer_of(lambda audio, steps, _: audio / steps, "sampler", default_steps=4)
-    real = _eval.load_enhancer
-    monkeypatch.setattr(_eval, "load_enhancer", lambda name: sampler if name == "sampler" else real(name))
-    reports, printed = command(
-        *["--model", "noisy", "--model", "sampler", "--steps", "1,8", "--metrics", "ssnr", "--data"], folder
-    )
-    assert [report["system"]["steps"] for report in reports] == [None, 1, 8]
-    assert reports[1]["mean"]["ssnr"] != reports[2]["mean"]["ssnr"]
-    assert "sampler (1 step)" in printed.out and "sampler (8 steps)" in printed.out and "RTF" in printed.out
+def test_a_sweep_scores_a_sampler_at_each_count_and_other_models_once(command, folder, tmp_path):
+    import torch
+
+    from unhiss.enhancers.checkpoint import save_checkpoint
+    from unhiss.enhancers.checkpoint_header import TrainingRecord, file_sha256
+    from unhiss.networks import ARCHITECTURES
+
+    torch.manual_seed(0)
+    kind, weights = ARCHITECTURES["semsb"], tmp_path / "tiny.safetensors"
+    network = kind(kind.config_type(width=32, blocks=1)).requires_grad_(False)
+    for parameter in network.parameters():
+        parameter += 0.03 * torch.randn_like(parameter)
+    save_checkpoint(weights, network, TrainingRecord())
+    options = ["--steps", "1,3", "--metrics", "ssnr", "--data", folder, "--limit", "2"]
+    (noisy, one, three), printed = command("--model", "noisy", "--model", weights, *options)
+    assert [report["system"]["steps"] for report in (noisy, one, three)] == [None, 1, 3]
+    assert one["system"]["weights_sha256"] == file_sha256(weights)
+    assert one["mean"] != three["mean"]
+    assert one["efficiency"]["parameters"] == sum(parameter.numel() for parameter in network.parameters())
+    assert three["efficiency"]["macs_per_second"] == pytest.approx(3 * one["efficiency"]["macs_per_second"])
+    assert all(text in printed.out for text in ("(1 step)", "(3 steps)", "GMAC/s"))
 
 
 def test_a_report_of_the_first_format_still_opens_and_compares(command):

@@ -8,9 +8,10 @@ from functools import partial
 import psutil
 import pytest
 
+from unhiss.errors import UnhissError
 from unhiss.scoring.metrics import score_pair
 from unhiss.scoring.metrics.signals import Unscorable
-from unhiss.scoring.pool import score_isolated
+from unhiss.scoring.pool import DaskPool, score_isolated
 
 
 def test_only_the_tasks_that_crash_are_lost(pool):
@@ -45,3 +46,9 @@ def test_workers_end_when_their_parent_is_killed():
             if worker.status() == psutil.STATUS_ZOMBIE:
                 raise psutil.NoSuchProcess(worker.pid)
             time.sleep(0.1)
+
+
+@pytest.mark.parametrize("address", ["bad://127.0.0.1:1", "127.0.0.1"])
+def test_a_malformed_cluster_address_is_refused(address):
+    with pytest.raises(UnhissError, match="no Dask scheduler"):
+        DaskPool(address)

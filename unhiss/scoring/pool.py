@@ -82,8 +82,10 @@ class DaskPool(ScoringPool):
         except ImportError:
             raise UnhissError("a cluster needs the dask extra: pip install '.[dask]' in a clone") from None
         try:
+            # A client that is built on a malformed address hangs as it is collected.
+            distributed.comm.get_address_host_port(address)
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, NotImplementedError) as error:
             raise UnhissError(f"no Dask scheduler answers at {address}: {error}") from error
         self.crashes = (distributed.KilledWorker,)
         super().__init__(sum(self._client.nthreads().values()))

@@ -134,7 +134,7 @@ class Report(Scores):
         They are the system's, unless `scores` gives others, such as `unprocessed`.
         """
         labels = self.labels(column)
-        groups: dict[str, list[Row]] = {label: [] for label in sorted(set(labels.values()), key=_label_order)}
+        groups: dict[str, list[Row]] = {label: [] for label in sorted(set(labels.values()), key=label_order)}
         for row in (scores or self).files:
             groups[labels[row["id"]]].append(row)
         return {label: summarise(rows) for label, rows in groups.items()}
@@ -202,7 +202,7 @@ def _snr_labels(values: dict[str, str], measured: bool) -> dict[str, str]:
     }
 
 
-def _label_order(label: str) -> tuple[float, str]:
+def label_order(label: str) -> tuple[float, str]:
     try:
         number = float(label.partition(" ")[0])
     except ValueError:

@@ -46,7 +46,7 @@ def frechet_distance(first: ArrayLike, second: ArrayLike) -> float:
     """Between the Gaussians fitted to two (clips, dimensions) sets, also with fewer clips than dimensions."""
     sets = [np.asarray(embeddings, np.float64) for embeddings in (first, second)]
     # With covariances AᵀA and BᵀB, the trace of the root of their product is the nuclear norm of ABᵀ.
-    a, b = (np.linalg.qr((x - x.mean(axis=0)) / np.sqrt(len(x) - 1), mode="r") for x in sets)
+    a, b = (np.linalg.qr((x - x.mean(axis=0)) / np.sqrt(len(x) - 1)).R for x in sets)
     shift = sets[0].mean(axis=0) - sets[1].mean(axis=0)
     return max(0.0, float(shift @ shift + np.sum(a**2) + np.sum(b**2) - 2 * np.linalg.norm(a @ b.T, "nuc")))
 

@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import mtrand
 from numpy.typing import NDArray
 
 from unhiss.scoring.metrics.signals import SAMPLE_RATE, Samples, Unscorable, is_silent, speech_pieces
@@ -84,12 +85,12 @@ def _block_resampler() -> NDArray[np.float64]:
 def _repeatable_dither() -> Iterator[None]:
     """ESTOI dithers from NumPy's global generator, which decides the score where the output is silent."""
     with _global_random:
-        callers = np.random.get_bit_generator()
-        np.random.set_bit_generator(np.random.SFC64(0))
+        callers = mtrand.get_bit_generator()
+        mtrand.set_bit_generator(np.random.SFC64(0))
         try:
             yield
         finally:
-            np.random.set_bit_generator(callers)
+            mtrand.set_bit_generator(callers)
 
 
 def _mean_of_defined(scores: list[float | None], otherwise: str) -> float:
