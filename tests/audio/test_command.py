@@ -1,6 +1,10 @@
+import os
+import signal
 import subprocess
 import sys
+import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +110,21 @@ def test_progress_reaches_the_end_and_can_cancel(tmp_path, scaling, hiss):
     with pytest.raises(KeyboardInterrupt):
         enhance_file(scaling(), tmp_path / "a.wav", tmp_path / "c.wav", progress=cancel)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "b.wav"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_the_command_leaves_nothing_behind(tmp_path, hiss, how):
+    soundfile.write(tmp_path / "a.wav", np.tile(hiss(16_000), 600), 16_000)
+    command = [sys.executable, "-m", "unhiss", "enhance", "a.wav", "-o", "out/b.wav", "--model", "wpe"]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
+    ) as process:
+        while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("out/.*")):
+            time.sleep(0.05)
+        process.send_signal(how)
+        assert process.communicate()[1].endswith("unhiss: stopped\n")
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_memory_does_not_grow_with_length(tmp_path, scaling, hiss):

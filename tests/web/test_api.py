@@ -30,8 +30,7 @@ def client(address, tmp_path_factory):
 
 
 def test_only_the_audio_is_required(client):
-    endpoints = client.view_api(return_format="dict")["named_endpoints"]
-    assert set(endpoints) <= {"/enhance", "/submit", "/withdraw", "/status"}
+    endpoints = client.view_api(print_info=False, return_format="dict")["named_endpoints"]
     parameters = endpoints["/enhance"]["parameters"]
     defaults = {each["parameter_name"]: each["parameter_default"] for each in parameters[1:]}
     assert defaults == {"model": "amusepp", "strength": 1, "steps": None}

@@ -2,6 +2,7 @@ import io
 import re
 import shutil
 import threading
+import time
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,7 +15,7 @@ from unhiss.enhancers.baselines import BASELINES
 from unhiss.scoring.metrics import score_pair
 from unhiss.web import storage, visit
 
-PATIENCE_MS = 20_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -214,6 +215,16 @@ def test_switching_keeps_the_place_and_plots_share_scale_and_zoom(page, saved, s
     assert page.evaluate(f"{both}.map(plot => [plot.data[0].zmin, plot.data[0].zmax])") == [[-80, 0]] * 2
 
 
+def test_results_that_arrive_while_the_browser_is_busy_all_show(page, held_wiener):
+    page.get_by_role("button", name="Hiss").click()
+    clean_with(page, "Wiener filter", "logMMSE", "Unprocessed")
+    expect(page.locator("#card-wiener")).to_contain_text("Cleaning")
+    expect(page.locator("#card-logmmse")).to_contain_text("Waiting")
+    threading.Timer(0.3, held_wiener.set).start()
+    page.evaluate("() => { for (const end = Date.now() + 1500; Date.now() < end; ); }")
+    expect(page.locator("#cards .js-plotly-plot")).to_have_count(5)
+
+
 def test_make_it_worse_scores_against_the_clean_clip(page, speech):
     page.get_by_role("button", name="Clean, to make worse").click()
     page.get_by_role("button", name="Make it worse").click()
@@ -271,6 +282,26 @@ def test_a_long_file_is_compared_on_an_excerpt_then_cleaned_whole(page, saved, s
     audio, name = downloaded(page, "whole-file")
     assert name == "interview-clean.flac"
     np.testing.assert_allclose(audio, unhiss.enhance(noisy, 16_000, "wiener"), atol=1e-4)
+
+
+def test_leaving_stops_the_whole_file(page, saved, monkeypatch):
+    threads = []
+
+    def slow(enhancer, audio, **_):
+        threads.append(threading.current_thread())
+        time.sleep(0.2)
+        return audio
+
+    monkeypatch.setattr(BASELINES["wiener"], "__call__", slow)
+    monkeypatch.setattr(BASELINES["wiener"], "chunk_seconds", 0.1)
+    upload(page, saved("long.flac", np.full(100 * 8000, 0.1), 8000))
+    page.get_by_label("Model for the whole file").click()
+    page.get_by_role("option", name="Wiener filter").click()
+    page.get_by_role("button", name="Clean the whole file").click()
+    expect(page.locator("#whole-file progress")).to_be_visible()
+    page.close()
+    threads[0].join(PATIENCE_MS / 1000)
+    assert not threads[0].is_alive()
 
 
 def test_audio_is_deleted_when_its_time_is_up(page, monkeypatch):

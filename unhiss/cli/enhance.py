@@ -1,6 +1,7 @@
 """Clean a recording, or every recording in a folder."""
 
 import argparse
+import signal
 import sys
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     from unhiss.enhancers.catalogue import load_enhancer
     from unhiss.enhancers.pipeline import check_settings
 
+    # Being terminated must remove the unfinished file, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     check_settings(arguments.strength, arguments.steps, arguments.seed)
     output = Path(arguments.output).expanduser()
     if arguments.output.endswith(("/", "\\")):
@@ -51,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     # A wrong model is one mistake, not one for each file.
     load_enhancer(arguments.model)
     failures = 0
-    for source, target in tqdm(jobs.items(), unit="file", leave=False, disable=None):
+    for source, target in tqdm(jobs.items(), unit="file", leave=False, mininterval=_redraw_seconds()):
         try:
             _clean(source, target, arguments)
         except (UnhissError, OSError) as error:
@@ -59,6 +62,11 @@ def run(arguments: argparse.Namespace) -> int:
             tqdm.write(f"unhiss: {source.relative_to(arguments.input)}: {error}", file=sys.stderr)
     print(f"Cleaned {len(jobs) - failures} of {len(jobs)} files into {output}")
     return 1 if failures else 0
+
+
+def _redraw_seconds() -> float:
+    """A terminal gets a live bar, and a log a line now and then."""
+    return 0.2 if sys.stderr.isatty() else 5
 
 
 def _clean(source: Path, target: Path, arguments: argparse.Namespace) -> None:
@@ -71,8 +79,7 @@ def _clean(source: Path, target: Path, arguments: argparse.Namespace) -> None:
         raise UnhissError(f"{target} exists; pass --overwrite to replace it")
     enhancer = load_enhancer(arguments.model)
     target.parent.mkdir(parents=True, exist_ok=True)
-    # A log gets a line now and then, a terminal a live bar, and a short file neither.
-    pause = 0.2 if sys.stderr.isatty() else 5
+    pause = _redraw_seconds()
     with tqdm(desc=source.name, bar_format=_SECONDS_BAR, delay=pause, mininterval=pause, leave=False) as bar:
 
         def show(done: float, total: float | None) -> None:

@@ -42,7 +42,7 @@ class CompareTab:
             choices.append((button.click, choose, []))
         for trigger, handler, inputs in choices:
             trigger(handler, [self.visit, *inputs], outputs, **events.QUICK)
-        self.screen.whole.reset_on([trigger for trigger, _, _ in choices])
+        self.screen.whole.stop_on([trigger for trigger, _, _ in choices])
 
     def _on_changes_to_the_clip(self) -> None:
         controls, recipe, everything = self.controls, self.controls.recipe, self.screen.everything
@@ -102,18 +102,13 @@ class CompareTab:
             comparison.running = run
             yield self.screen.draw(visit, self.screen.everything)
             comparison.perform(run)
-        yield from self._finish(visit, self.screen.everything)
+        yield self.screen.draw(visit, self.screen.everything)
 
     def _score(self, visit: Visit) -> Iterator[Updates]:
         while (comparison := visit.comparison) and (heard := visit.next_to_score(comparison)):
             yield self.screen.draw(visit, self.screen.texts)
             comparison.score(heard)
-        yield from self._finish(visit, self.screen.texts)
-
-    def _finish(self, visit: Visit, outputs: Sequence[Block]) -> Iterator[Updates]:
-        yield self.screen.draw(visit, outputs)
-        # Gradio sends a generator's last value a second time, by when it may be out of date.
-        yield self.screen.unchanged()
+        yield self.screen.draw(visit, self.screen.texts)
 
 
 def _start_over(visit: Visit, file: str | Path | None, reference: Path | None) -> None:

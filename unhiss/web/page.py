@@ -3,6 +3,7 @@
 import gradio as gr
 
 from unhiss.board.service import Board
+from unhiss.web.blocks import Page
 from unhiss.web.compare_tab import CompareTab
 from unhiss.web.leaderboard.submit import add_board_api
 from unhiss.web.leaderboard.tab import LeaderboardTab
@@ -22,7 +23,7 @@ _PRIVACY = (
 
 
 def build_page(board: Board) -> gr.Blocks:
-    with gr.Blocks(title="unhiss", analytics_enabled=False, fill_width=True) as page:
+    with Page(title="unhiss", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(_HEADER)
         with gr.Tabs():
             with gr.Tab("Compare"):

@@ -45,7 +45,8 @@ class Screen:
         self.everything = list(dict.fromkeys([*self.texts, *self._wanted(Visit()), self.whole.model]))
 
     def draw(self, visit: Visit, outputs: Sequence[Block]) -> Updates:
-        updates = self.unchanged()
+        # Gradio would take an empty dict for the value of the first output.
+        updates: Updates = {self.notice: gr.skip()}
         with visit.lock:
             visit.forget_if_deleted()
             for component, (key, make) in self._wanted(visit).items():
@@ -53,9 +54,6 @@ class Screen:
                     updates[component] = make()
                     visit.on_screen[component] = key
         return updates
-
-    def unchanged(self) -> Updates:
-        return {self.notice: gr.skip()}
 
     def _wanted(self, visit: Visit) -> Wanted:
         comparison = visit.comparison

@@ -108,6 +108,7 @@ class Visit:
         self.removed = False
         self.problem = ""
         self.on_screen: dict[Hashable, Hashable] = {}
+        self.whole_file_stopped = threading.Event()
         self.lock = threading.RLock()
 
     def __deepcopy__(self, memo: object) -> "Visit":

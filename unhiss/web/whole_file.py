@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ _REPORT_SECONDS = 0.5
 
 def _clean(source: Source, model: str, strength: float, steps: int | None, progress: Progress) -> Path:
     enhancer, target = load_visitor_enhancer(model), source.result_path("clean")
+
+    def report(done: float, total: float | None) -> None:
+        # The sweeper must not take a job that outlasts its time.
+        source.folder.touch()
+        progress(done, total)
+
     enhance_file(
         enhancer,
         source.path,
@@ -29,7 +36,7 @@ def _clean(source: Source, model: str, strength: float, steps: int | None, progr
         strength=strength,
         steps=steps,
         max_seconds=source.max_seconds,
-        progress=progress,
+        progress=report,
     )
     return target
 
@@ -47,17 +54,20 @@ class WholeFilePanel:
                 self.start = gr.Button("Clean the whole file", variant="primary")
                 self.cancel = gr.Button("Cancel", variant="stop", visible=False)
             self.status = gr.HTML()
-        outputs = [self.status, self.start, self.cancel]
-        waiting = self.start.click(
-            lambda: _state("Waiting for its turn", busy=True), None, outputs, **events.QUICK
-        )
-        self.job = waiting.then(_clean_in_view, [visit, self.model], outputs, **events.WHOLE_FILES)
-        self.cancel.click(lambda: _state("Cancelled"), None, outputs, cancels=[self.job], **events.QUICK)
+        self._visit, self._outputs = visit, [self.status, self.start, self.cancel]
+        waiting = partial(_state, "Waiting for its turn", busy=True)
+        asked = self.start.click(waiting, None, self._outputs, **events.QUICK)
+        self._job = asked.then(_clean_in_view, [visit, self.model], self._outputs, **events.WHOLE_FILES)
+        self.stop_on([self.cancel.click], "Cancelled")
 
-    def reset_on(self, triggers: list[Any]) -> None:
-        """A new recording ends the old one's job and clears its result."""
-        outputs = [self.status, self.start, self.cancel]
-        gr.on(triggers, lambda: _state(""), None, outputs, cancels=[self.job], **events.QUICK)
+    def stop_on(self, triggers: list[Any], message: str = "") -> None:
+        """Ends the job, whether it waits or runs, and clears its result."""
+
+        def stop(visit: Visit) -> tuple[Any, ...]:
+            visit.whole_file_stopped.set()
+            return _state(message)
+
+        gr.on(triggers, stop, self._visit, self._outputs, cancels=[self._job], **events.QUICK)
 
 
 def _state(html: str, busy: bool = False) -> tuple[Any, ...]:
@@ -69,8 +79,9 @@ def _state(html: str, busy: bool = False) -> tuple[Any, ...]:
 
 
 def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
-    """Gradio closes this generator on Cancel and when the visitor leaves, which stops the work."""
-    source, stopped, done = visit.source, threading.Event(), 0.0
+    """Gradio closes this generator when the visitor leaves, which stops the work."""
+    source, done = visit.source, 0.0
+    stopped = visit.whole_file_stopped = threading.Event()
     if source is None:
         yield _state("")
         return
@@ -91,6 +102,8 @@ def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
             wait([job], _REPORT_SECONDS)
         result = job.result()
         yield _state(markup.download(result, f"Download {result.name}", "the whole file"))
+    except CancelledError:
+        return
     except Exception as error:
         yield _state(markup.problem(failure(error).reason))
     finally:

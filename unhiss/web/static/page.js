@@ -115,7 +115,21 @@
     if (Object.keys(zoom).length) applyZoom(plot);
   }
 
+  // On a phone, results and complaints appear below the controls, out of sight.
+  let lastProblem;
+  function revealProblem() {
+    const problem = document.querySelector("#notice .problem");
+    if (problem?.textContent !== lastProblem) problem?.scrollIntoView({ block: "nearest" });
+    lastProblem = problem?.textContent;
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    const results = target.closest("#run") && document.querySelector("#results");
+    if (results?.getBoundingClientRect().top > target.getBoundingClientRect().top) results.scrollIntoView();
+  });
+
   new MutationObserver(() => {
+    revealProblem();
     const { clip, start } = all("audio")[0]?.dataset ?? {};
     if (clip !== listening.clip) {
       listening = { clip, start: Number(start), time: 0, playing: false };
@@ -123,7 +137,7 @@
       all("[data-heard]").forEach((card) => card.removeAttribute("data-heard"));
     }
     all(".js-plotly-plot").filter((plot) => plot.on && !linked.has(plot)).forEach(link);
-  }).observe(document.documentElement, { subtree: true, childList: true, attributeFilter: ["data-clip"] });
+  }).observe(document.documentElement, { subtree: true, childList: true, characterData: true, attributeFilter: ["data-clip"] });
 
   // Sliders. Gradio reports every value on the way, or else misses the keyboard.
   let pointerIsDown = false;
