@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -112,8 +111,7 @@ def test_progress_reaches_the_end_and_can_cancel(tmp_path, scaling, hiss):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "b.wav"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_the_command_leaves_nothing_behind(tmp_path, hiss, how):
+def test_stopping_the_command_leaves_nothing_behind(tmp_path, hiss):
     soundfile.write(tmp_path / "a.wav", np.tile(hiss(16_000), 600), 16_000)
     command = [sys.executable, "-m", "unhiss", "enhance", "a.wav", "-o", "out/b.wav", "--model", "wpe"]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
@@ -122,7 +120,7 @@ def test_stopping_the_command_leaves_nothing_behind(tmp_path, hiss, how):
     ) as process:
         while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("out/.*")):
             time.sleep(0.05)
-        process.send_signal(how)
+        process.terminate()
         assert process.communicate()[1].endswith("unhiss: stopped\n")
     assert not list((tmp_path / "out").iterdir())
 

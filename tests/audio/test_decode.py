@@ -1,12 +1,15 @@
 import io
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from unhiss.audio import limits
 from unhiss.audio.decode import find_audio, load_mono, open_audio, read_audio
-from unhiss.audio.encode import write_audio
+from unhiss.audio.encode import FORMATS, write_audio
 from unhiss.audio.recording import Recording
 from unhiss.errors import UnhissError
 
@@ -131,12 +134,26 @@ def test_too_large_is_refused(monkeypatch):
         read_audio(io.BytesIO(wav_bytes(np.zeros(1000))))
 
 
-def test_damage_is_reported(tmp_path, hiss, caplog):
-    soundfile.write(tmp_path / "a.flac", hiss(48_000), 16_000)
-    data = (tmp_path / "a.flac").read_bytes()
-    decoded, _ = read_audio(io.BytesIO(data[: len(data) // 2]))
-    assert 16_000 < len(decoded) < 32_000
+@pytest.mark.parametrize("suffix", [".flac", ".ogg", ".opus", ".webm", ".m4a"])
+def test_lost_audio_is_reported(tmp_path, hiss, caplog, suffix):
+    write_audio(tmp_path / f"a{suffix}", Recording("a", 16_000, 1, [hiss((96_000, 1))]))
+    data = bytearray((tmp_path / f"a{suffix}").read_bytes())
+    read_audio(io.BytesIO(data))
+    assert not caplog.text
+    data[len(data) // 2 : len(data) // 2 + 2000] = bytes(2000)
+    assert len(read_audio(io.BytesIO(data))[0]) < 96_000
     assert "damaged" in caplog.text
+
+
+@given(seed=st.integers(0, 10**6), suffix=st.sampled_from(list(FORMATS)))
+def test_corrupt_files_decode_or_are_refused_in_words(tmp_path_factory, hiss, seed, suffix):
+    path, rng = tmp_path_factory.mktemp("corrupt") / f"a{suffix}", np.random.default_rng(seed)
+    write_audio(path, Recording("a", 16_000, 2, [hiss((4000, 2))]))
+    data = np.fromfile(path, np.uint8)
+    data[rng.integers([100, 100, len(data), len(data)])] = rng.integers(256, size=4)
+    data.tofile(path)
+    with suppress(UnhissError):
+        assert np.isfinite(read_audio(path)[0]).all()
 
 
 def test_joined_mp3_files_of_different_rates(tmp_path, voice):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -27,12 +27,10 @@ _SUFFIXES = (
     ".webm .wma .wmv .wv"
 )
 AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
-# No playlists and no protocols, so that a file cannot make FFmpeg open another file or a URL.
-_OPTIONS = {
-    "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
-    "nistsphere,ogg,w64,wav,wv",
-    "protocol_whitelist": "none",
-}
+# No playlists, so that a file cannot make FFmpeg open another file or a URL.
+_CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
+)
 
 
 @contextmanager
@@ -43,12 +41,10 @@ def open_audio(
 
     The blocks begin `start` seconds in.
     """
-    with ExitStack() as stack:
-        file = (
-            stack.enter_context(_open_path(Path(source))) if isinstance(source, str | os.PathLike) else source
-        )
-        name = Path(str(getattr(file, "name", "the file"))).name
-        container = stack.enter_context(_open_container(file, name))
+    name = Path(
+        source if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "the file"))
+    ).name
+    with _open_container(source, name) as container:
         recording = sound_track(container, name, start)
         limits.check_format(name, recording.sample_rate, recording.channels)
         limits.check_length(name, recording.seconds or 0, max_seconds)
@@ -77,24 +73,34 @@ def find_audio(folder: str | os.PathLike[str]) -> list[Path]:
     return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
 
 
-def _open_path(path: Path) -> IO[bytes]:
+def _open_container(source: Source, name: str) -> InputContainer:
+    target: str | IO[bytes]
+    if isinstance(source, str | os.PathLike):
+        try:
+            with Path(source).open("rb") as file:
+                _check_size(file, name)
+        except OSError as error:
+            raise UnhissError(f"cannot read {source}: {error.strerror or error}") from error
+        # FFmpeg reads it itself, as PyAV would swallow a Ctrl-C in a Python read. The prefix is for
+        # names with a colon, which would pass for URLs.
+        target, protocol = f"file:{os.fspath(source)}", "file"
+    else:
+        _check_size(source, name)
+        target, protocol = source, "none"
     try:
-        return path.open("rb")
-    except OSError as error:
-        raise UnhissError(f"cannot read {path}: {error.strerror}") from error
+        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": protocol}
+        return av.open(target, "r", container_options=options)
+    except (av.FFmpegError, OSError) as error:
+        raise UnhissError(f"{name} is not audio, or is too damaged to open") from error
 
 
-def _open_container(file: IO[bytes], name: str) -> InputContainer:
+def _check_size(file: IO[bytes], name: str) -> None:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     if size == 0:
         raise UnhissError(f"{name} is empty")
     if size > limits.MAX_BYTES:
         raise UnhissError(f"{name} is larger than the limit of {limits.MAX_BYTES // 2**30} GiB")
-    try:
-        return av.open(file, "r", container_options=_OPTIONS)
-    except (av.FFmpegError, OSError) as error:
-        raise UnhissError(f"{name} is not audio, or is too damaged to open") from error
 
 
 def _checked(recording: Recording, max_seconds: float) -> Iterator[Samples]:

@@ -13,6 +13,8 @@ from unhiss.audio.limits import Samples
 from unhiss.audio.recording import Depth, Recording
 from unhiss.errors import UnhissError
 
+_log = logging.getLogger(__name__)
+
 # PyAV escapes bytes of a tag that are not UTF-8. Older programs meant them as Latin-1.
 _AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 _BLOCK_SAMPLES = 2**16
@@ -20,6 +22,9 @@ _VORBIS_PACKET = 2048
 # Lossy decoders need some audio to settle after a seek.
 _RUN_UP_SECONDS = 2
 _MAX_DAMAGED_SECONDS = 1.0
+# The other containers' lengths are guessed from the file's size.
+_EXACTLY_TIMED = ("flac", "matroska", "mov", "ogg")
+_PADDING_SECONDS = 0.5
 _PCM_DEPTHS: dict[str, Depth] = {
     "pcm_u8": "8",
     "pcm_s8": "8",
@@ -51,6 +56,8 @@ def sound_track(container: InputContainer, name: str, start: float) -> Recording
     blocks = _to_blocks(frames, first.layout, rate)
     if is_ogg and stream.codec_context.name == "vorbis" and stream.duration and not reached:
         blocks = _ending_at(blocks, stream.duration)
+    if container.format.name.startswith(_EXACTLY_TIMED) and not reached:
+        blocks = _noting_loss(blocks, name, rate, _declared_seconds(container, stream))
     tags = stream.metadata if is_ogg else container.metadata
     return Recording(
         name=name,
@@ -91,7 +98,7 @@ def _decode(container: InputContainer, stream: av.AudioStream, name: str) -> Ite
     except av.FFmpegError as error:
         raise UnhissError(f"{name} is damaged, or is not audio: {error.strerror}") from error
     if damaged_seconds:
-        logging.getLogger(__name__).warning("%s: skipped %.2f s that is damaged", name, damaged_seconds)
+        _log.warning("%s: skipped %.2f s that is damaged", name, damaged_seconds)
 
 
 def _recorded_rate(stream: av.AudioStream, first: av.AudioFrame) -> int:
@@ -127,6 +134,22 @@ def _ending_at(blocks: Iterator[Samples], length: int) -> Iterator[Samples]:
     if length > 0 and abs(len(last) - length) < _VORBIS_PACKET:
         last = np.pad(last, ((0, _VORBIS_PACKET), (0, 0)))[:length]
     yield last
+
+
+def _declared_seconds(container: InputContainer, stream: av.AudioStream) -> float:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+
+
+def _noting_loss(blocks: Iterable[Samples], name: str, rate: int, declared: float) -> Iterator[Samples]:
+    """Demuxers pass over a damaged stretch, or stop at it, without a word."""
+    seconds = 0.0
+    for block in blocks:
+        seconds += len(block) / rate
+        yield block
+    if seconds < declared - _PADDING_SECONDS:
+        _log.warning("%s may be damaged: only %.1f s of its %.1f s could be read", name, seconds, declared)
 
 
 def _skipping(blocks: Iterable[Samples], count: int) -> Iterator[Samples]:

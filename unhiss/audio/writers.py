@@ -24,8 +24,8 @@ _SNDFILE_TAGS = ("title", "artist", "album", "date", "comment", "genre", "copyri
 
 def write_with_ffmpeg(path: Path, recording: Recording, container_name: str, codec: str) -> None:
     options = _CONTAINER_OPTIONS.get(container_name)
-    # A file object, as FFmpeg would take a name with a colon for a URL.
-    with path.open("wb") as file, av.open(file, "w", container_name, options=options) as container:
+    # Without the prefix, FFmpeg would take a name with a colon for a URL.
+    with av.open(f"file:{path}", "w", container_name, options=options) as container:
         container.metadata.update(recording.tags)
         stream = container.add_stream(codec, recording.sample_rate, layout=_layout(recording, codec))
         assert isinstance(stream, av.AudioStream)

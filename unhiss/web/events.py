@@ -1,5 +1,6 @@
 """How the page's events are queued, and how they tell visitors of their mistakes."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -39,6 +40,22 @@ def when_settled(sliders: Sequence[gr.Slider], name: str) -> gr.Button:
         api_visibility="private",
     )
     return button
+
+
+class _Toasts(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        gr.Warning(escape(record.getMessage()))
+
+
+@contextmanager
+def audio_warnings_shown() -> Iterator[None]:
+    """Shows a warning about a damaged file to the visitor whose event is reading it."""
+    log, toasts = logging.getLogger("unhiss.audio"), _Toasts()
+    log.addHandler(toasts)
+    try:
+        yield
+    finally:
+        log.removeHandler(toasts)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import gradio as gr
 from unhiss.board.beside import worker_beside
 from unhiss.board.service import open_board
 from unhiss.paths import home
+from unhiss.web.events import audio_warnings_shown
 from unhiss.web.leaderboard.tab import private_paths
 from unhiss.web.models import warm_up
 from unhiss.web.page import build_page
@@ -33,7 +34,7 @@ def running(host: str | None = None, port: int | None = None) -> Iterator[gr.Blo
     """The page, served while the block runs. With no host or port, Gradio's variables or loopback apply."""
     # Gradio would otherwise tabulate all its past events in pandas after each one, for a page that is off.
     os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(sys.maxsize))
-    with visitor_storage(), open_board() as board:
+    with visitor_storage(), audio_warnings_shown(), open_board() as board:
         page = build_page(board).queue(max_size=MAX_QUEUE, api_open=False)
         page.launch(
             server_name=host,

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,10 @@ def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
             raise CancelledError
 
     pool = ThreadPoolExecutor(1)
-    job = pool.submit(_clean, source, model, visit.strength, visit.steps.get(model), progress)
+    # Gradio finds the visitor to warn through the context.
+    job = pool.submit(
+        copy_context().run, _clean, source, model, visit.strength, visit.steps.get(model), progress
+    )
     pool.shutdown(wait=False)
     try:
         while not job.done():
