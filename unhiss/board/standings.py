@@ -49,7 +49,7 @@ def rank(ranking: Ranking, results: Sequence[tuple[Entry, bytes]]) -> list[Stand
         for index, place, mean_rank in zip(eligible[order], places.tolist(), mean_ranks[order], strict=True)
     ]
     return standings + [
-        Standing(results[i][0], None, False, None, families[i]) for i in np.flatnonzero(flagged)
+        Standing(results[i][0], None, False, None, families[i]) for i in np.flatnonzero(flagged).tolist()
     ]
 
 

@@ -88,7 +88,7 @@ def _fail_repeats(connection: sa.Connection) -> None:
     """While the backup was out of reach, somebody may have submitted again what it held."""
     first: dict[tuple[str, str], sa.Row] = {}
     columns = entries.c["id", "ranking", "name", "fingerprint"]
-    query = sa.select(columns).where(standing, entries.c.account != SHIPPED).order_by(entries.c.submitted_at)
+    query = sa.select(*columns).where(standing, entries.c.account != SHIPPED).order_by(entries.c.submitted_at)
     for row in connection.execute(query).all():
         if (original := first.setdefault((row.ranking, row.fingerprint), row)) is not row:
             which = sa.and_(entries.c.id == row.id, entries.c.ranking == row.ranking)

@@ -51,7 +51,11 @@ class SubmitForm:
             follow, withdraw = gr.Button("Follow", min_width=90), gr.Button("Withdraw", min_width=90)
         self.watched = gr.State("")
         outputs = [self.status, self.watched, token]
-        busy = {"show_progress": "full", "show_progress_on": self.status, "trigger_mode": "once"}
+        busy: dict[str, Any] = {
+            "show_progress": "full",
+            "show_progress_on": self.status,
+            "trigger_mode": "once",
+        }
         self.changes = [
             send.click(self._send, [file, name, trained_on, hub_id], outputs, **_CHECKS | busy),
             follow.click(self._follow, token, outputs, **QUICK),
@@ -115,7 +119,7 @@ def add_board_api(board: Board) -> None:
         with shown_as_error():
             return desk.withdraw(token or "")
 
-    public = {"api_visibility": "public"}
+    public: dict[str, Any] = {"api_visibility": "public"}
     with gr.Column(visible=False):
         texts = [gr.Textbox("", label=label) for label in ("name", "trained_on", "hub_id")]
         token, answer = gr.Textbox(label="token"), gr.JSON(label="answer")

@@ -108,11 +108,12 @@ class LeaderboardTab:
         for change in self.form.changes:
             change.then(self._refresh, inputs, outputs, **QUICK)
         self.table.select(self._open_row, None, [self.entry, self.views], **QUICK)
-        for show, shown_by, targets in (
+        views: tuple[tuple[Any, list[Any], list[Any]], ...] = (
             (self._show_cost, [self.metric, self.cost], [self.cost_plot]),
             (self._show_entry, [self.metric, self.entry], [self.facts, self.groups_plot, self.groups]),
             (self._show_comparison, [self.first, self.second], [self.comparison]),
-        ):
+        )
+        for show, shown_by, targets in views:
             triggers = [self.table.change, *(each.change for each in shown_by)]
             gr.on(triggers, show, [self.ranking, *shown_by], targets, **QUICK)
         click_link = "() => setTimeout(() => document.querySelector('#board-export a').click(), 100)"
@@ -124,9 +125,9 @@ class LeaderboardTab:
         with shown_as_error():
             rankings = {ranking.id: ranking for ranking in self.board.rankings()}
             mine = self.board.entries(id=watched) if watched else []
-            done = [(entry.id, entry.ranking) for entry in mine if entry.status == "done"]
+            done = {(entry.id, entry.ranking) for entry in mine if entry.status == "done"}
             # A watched entry that has just been scored should be seen, whichever ranking it is in.
-            news = [id for entry_id, id in done if (entry_id, id) not in shown.get("done", ())]
+            news = [id for id in rankings if (watched, id) in done - shown.get("done", set())]
             ranking = rankings[news[0] if news else ranking_id]
             standings = self.board.standings(ranking.id)
             unscored = self.board.entries(ranking=ranking.id, scored=False)
