@@ -59,10 +59,10 @@ def test_a_long_sequence_is_right_with_any_memory_length(on_backend, assert_same
     torch.manual_seed(0)
     layer, u = Mamba2(16, 16, 2, 16), 3 * torch.randn(1, 6001, 16)
     torch.nn.init.constant_(layer.dt_bias, dt_bias)
-    expected = on_backend("reference", copy.deepcopy(layer).double(), u.double(), BOTH)
-    assert_same(on_backend("cpu", layer, u, BOTH), expected, 1e-3)
+    expected = on_backend("reference", copy.deepcopy(layer).double(), u.double(), BACKWARD)
+    assert_same(on_backend("cpu", layer, u, BACKWARD), expected, 1e-3)
     with torch.no_grad():  # Here the threads share the one sequence.
-        assert_same([layer(u, BOTH)], expected[:1])
+        assert_same([layer(u, BACKWARD)], expected[:1])
 
 
 def test_nan_is_passed_on_and_stays_in_its_row():

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -42,8 +41,13 @@ def _array(tensor: Tensor) -> Floats:
     return tensor.detach().numpy()
 
 
+def _sequences(tensor: Tensor, directions: Directions) -> Floats:
+    """A view whose steps run in the first direction."""
+    return _array(tensor)[:, :, :: directions[0]]
+
+
 def _run_forward(
-    u: Tensor, packed: list[Tensor], heads: Heads, steps: Any, save: bool
+    u: Tensor, packed: list[Tensor], heads: Heads, directions: Directions, save: bool
 ) -> tuple[Tensor, Tensor]:
     weights = Weights(*map(_array, packed))
     (outer, inner, length, _), channels = u.shape, weights.A.shape[1]
@@ -53,21 +57,22 @@ def _run_forward(
         (0, 2, 1, 3) if u.stride(2) > u.stride(1) else (0, 1, 2, 3),
     )
     blocks = (length - 1) // BLOCK if save else 0
-    saved = torch.empty(sequences, len(steps), blocks, (weights.conv.shape[1] - channels) // 2, channels)
-    # A few long sequences are cut up, so that every core has a share.
-    spans = 1 if save else min(workers // math.gcd(workers, sequences), max(length // (2 * BLOCK), 1))
-    forward(
-        _array(out), _array(u), weights, heads, steps, _array(saved), spans, min(workers, sequences * spans)
-    )
+    saved = torch.empty(sequences, len(directions), blocks, (weights.conv.shape[1] - channels) // 2, channels)
+    spans = 1
+    if not save and len(directions) == 1:
+        # A few long sequences are cut up, so that every core has a share.
+        spans = min(workers // math.gcd(workers, sequences), max(length // (2 * BLOCK), 1))
+    views = _sequences(out, directions), _sequences(u, directions)
+    forward(*views, weights, heads, _array(saved), spans, min(workers, sequences * spans))
     return out, saved
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, u: Tensor, heads: Heads, steps: Any, *packed: Tensor) -> Tensor:
-        out, saved = _run_forward(u, list(packed), heads, steps, save=True)
+    def forward(ctx: Any, u: Tensor, heads: Heads, directions: Directions, *packed: Tensor) -> Tensor:
+        out, saved = _run_forward(u, list(packed), heads, directions, save=True)
         ctx.save_for_backward(u, saved, *packed)
-        ctx.heads, ctx.steps = heads, steps
+        ctx.heads, ctx.directions = heads, directions
         return out
 
     @staticmethod
@@ -80,13 +85,10 @@ class _Fused(torch.autograd.Function):
         d_u = torch.zeros_like(u)
         grads = [torch.zeros(min(thread_count(), len(saved)), *tensor.shape) for tensor in packed]
         backward(
-            _array(d_u),
-            _array(_dense_rows(d_out)),
-            _array(u),
+            *(_sequences(tensor, ctx.directions) for tensor in (d_u, _dense_rows(d_out), u)),
             Weights(*map(_array, packed)),
             (_array(packed[0].T.contiguous()), _array(packed[-1].T.contiguous())),
             ctx.heads,
-            ctx.steps,
             _array(saved),
             tuple(map(_array, grads)),
         )
@@ -95,11 +97,11 @@ class _Fused(torch.autograd.Function):
 
 def mamba(u: Tensor, weights: LayerWeights, directions: Directions) -> Tensor:
     """The twin of `reference.mamba`."""
-    heads, steps = Heads(weights.heads, weights.channels // weights.heads), np.array(directions, np.intp)
+    heads = Heads(weights.heads, weights.channels // weights.heads)
     u, packed = _dense_rows(_whole_vectors(u.float())), _pack(weights)
     if torch.is_grad_enabled():
-        out = _Fused.apply(u, heads, steps, *packed)
+        out = _Fused.apply(u, heads, directions, *packed)
     else:
-        out, _ = _run_forward(u, packed, heads, steps, save=False)
+        out, _ = _run_forward(u, packed, heads, directions, save=False)
     width = len(weights.project_out)
     return out if out.shape[-1] == width else out[..., :width]

@@ -7,7 +7,6 @@ from numba import prange, types
 
 from unhiss.mamba.cpu.block import (
     BLOCK,
-    DIRECTIONS,
     HALO,
     HEADS,
     SAVED_STATES,
@@ -17,10 +16,13 @@ from unhiss.mamba.cpu.block import (
     Heads,
     Scratch,
     Weights,
+    block_rows,
     heads_in_vector,
     make_scratch,
+    project,
     run_block,
     split_activated,
+    stretch_length,
 )
 from unhiss.mamba.cpu.launch import kernel
 from unhiss.mamba.cpu.primitives import clear, copy, multiply, scan_to_channels, scan_to_states
@@ -46,43 +48,52 @@ class Adjoint(NamedTuple):
     """The gradients of the like-named parts of `Scratch`, and the states of the scans that give them."""
 
     projected: Floats
+    summed: Floats
     activated: Floats
     head_dt: Floats
     drive: Floats
     y: Floats
-    normed: Floats
+    next_log_decay: Floats
     state: Floats
     state_transposed: Floats
     forward_state_transposed: Floats
 
 
 @helper
-def _through_gate(steps: int, weights: Weights, heads: Heads, s: Scratch, d: Adjoint) -> None:
-    channels = s.y.shape[1]
+def _through_gate(
+    d_projected: Floats,
+    d_normed: Floats,
+    projected: Floats,
+    weights: Weights,
+    heads: Heads,
+    s: Scratch,
+    d: Adjoint,
+) -> None:
+    steps, channels = d_normed.shape
     share = np.float32(1 / (heads.number * heads.size))
     for t in range(steps):
         along = splat(0)
         for c in range(0, channels, LANES):
-            along += load(d.normed, t, c) * load(s.normed, t, c)
+            along += load(d_normed, t, c) * load(s.normed, t, c)
         mean = total(along) * share
         for c in range(0, channels, LANES):
-            d_gated = (load(d.normed, t, c) - load(s.normed, t, c) * mean) * spread(s.scale, 0, t)
-            z, gate = load(s.projected, HALO + t, c), load(s.gate, t, c)
+            d_gated = (load(d_normed, t, c) - load(s.normed, t, c) * mean) * spread(s.scale, 0, t)
+            z, gate = load(projected, HALO + t, c), load(s.gate, t, c)
             y = load(s.y, t, c) + load(weights.D, 0, c) * load(s.activated, t, c)
             store(d.y, t, c, d_gated * z * gate)
-            store(d.projected, HALO + t, c, d_gated * y * (gate + z * gate * (1 - gate)))
+            add_to(d_projected, HALO + t, c, d_gated * y * (gate + z * gate * (1 - gate)))
             store(d.drive, t, c, splat(0))
 
 
 @helper
 def _through_scan(steps: int, weights: Weights, heads: Heads, s: Scratch, d: Adjoint, grads: Weights) -> None:
     channels = s.y.shape[1]
-    # d.normed is spent, so its first row holds the gradient of the next block's first log decay.
+    # The running sum below starts from its exact value at the next block's first step.
     for c in range(0, channels, LANES):
         overlap = splat(0)
         for n in range(s.state.shape[0]):
             overlap += load(s.state, n, c) * load(d.state, n, c)
-        store(d.normed, 0, c, overlap * load(s.decay, steps, c))
+        store(d.next_log_decay, 0, c, overlap * load(s.decay, steps, c))
 
     clear(d.activated[:steps])
     B, C = split_activated(s.activated[:steps], channels)
@@ -95,7 +106,7 @@ def _through_scan(steps: int, weights: Weights, heads: Heads, s: Scratch, d: Adj
     clear(d.head_dt)
     for c in range(0, channels, LANES):
         first, last = heads_in_vector(heads, c)
-        d_log_decay, d_A, d_D = load(d.normed, 0, c), splat(0), splat(0)
+        d_log_decay, d_A, d_D = load(d.next_log_decay, 0, c), splat(0), splat(0)
         for t in range(steps - 1, -1, -1):
             x, dt = load(s.activated, t, c), load(s.dt, t, c)
             d_out, d_drive = load(d.y, t, c), load(d.drive, t, c)
@@ -114,7 +125,8 @@ def _through_scan(steps: int, weights: Weights, heads: Heads, s: Scratch, d: Adj
 
 
 @helper
-def _through_step_size(steps: int, heads: Heads, s: Scratch, d: Adjoint, grads: Weights) -> None:
+def _through_step_size(d_projected: Floats, heads: Heads, s: Scratch, d: Adjoint, grads: Weights) -> None:
+    steps = len(d_projected) - HALO
     first = s.y.shape[1] + s.activated.shape[1]
     for h in range(heads.number):
         d_bias = splat(0)
@@ -124,12 +136,14 @@ def _through_step_size(steps: int, heads: Heads, s: Scratch, d: Adjoint, grads: 
             d_bias += d_raw
         grads.dt_bias[0, h] += total(d_bias)
         for t in range(steps):
-            d.projected[HALO + t, first + h] = d.head_dt[h, t]
+            d_projected[HALO + t, first + h] += d.head_dt[h, t]
 
 
 @helper
-def _through_convolution(steps: int, weights: Weights, s: Scratch, d: Adjoint, grads: Weights) -> None:
-    channels = s.y.shape[1]
+def _through_convolution(
+    d_projected: Floats, projected: Floats, weights: Weights, s: Scratch, d: Adjoint, grads: Weights
+) -> None:
+    steps, channels = len(projected) - HALO, s.y.shape[1]
     d_taps, pending = registers(), registers()
     for c in range(0, s.activated.shape[1], LANES):
         for k in range(TAPS + 1):
@@ -138,13 +152,61 @@ def _through_convolution(steps: int, weights: Weights, s: Scratch, d: Adjoint, g
             d_value = load(d.activated, t, c) * load(s.activation_slope, t, c)
             d_taps[TAPS] += d_value
             for k in range(TAPS):
-                d_taps[k] += d_value * load(s.projected, t + k, channels + c)
+                d_taps[k] += d_value * load(projected, t + k, channels + c)
                 pending[k] = pending[k + 1] + d_value * load(weights.conv, k, c)
-            store(d.projected, t, channels + c, pending[0])
+            add_to(d_projected, t, channels + c, pending[0])
         for k in range(HALO):
-            store(d.projected, steps + k, channels + c, pending[k + 1])
+            add_to(d_projected, steps + k, channels + c, pending[k + 1])
         for k in range(TAPS + 1):
             add_to(grads.conv, k, c, d_taps[k])
+
+
+@helper
+def _enter_block(block: int, steps: int, saved: Floats, s: Scratch, d: Adjoint) -> None:
+    """Sets every scan's state for this block, while `s` still holds the block after it."""
+    copy(s.decay[steps:], s.decay[:1])
+    if block == len(saved):
+        clear(s.decay[steps : steps + 1])
+        clear(d.state)
+        clear(d.state_transposed)
+    if block == 0:
+        clear(s.state)
+        clear(d.forward_state_transposed)
+    else:
+        copy(s.state, saved[block - 1])
+        for n in range(s.state.shape[0]):
+            for c in range(s.state.shape[1]):
+                d.forward_state_transposed[c, n] = s.state[n, c]
+
+
+@helper
+def _through_blocks(
+    start: int,
+    steps: int,
+    saved: Floats,
+    weights: Weights,
+    heads: Heads,
+    s: Scratch,
+    d: Adjoint,
+    grads: Weights,
+) -> None:
+    """From `d.summed` to `d.projected`, for one stretch."""
+    clear(d.projected)
+    for way in range(len(saved)):
+        for offset in range((steps - 1) // BLOCK * BLOCK, -1, -BLOCK):
+            summed, projected = (
+                block_rows(s.summed, steps, way, offset, 0),
+                block_rows(s.projected, steps, way, offset, HALO),
+            )
+            d_projected = block_rows(d.projected, steps, way, offset, HALO)
+            _enter_block((start + offset) // BLOCK, len(summed), saved[way], s, d)
+            run_block(summed, projected, weights, heads, s, True)
+            _through_gate(
+                d_projected, block_rows(d.summed, steps, way, offset, 0), projected, weights, heads, s, d
+            )
+            _through_scan(len(summed), weights, heads, s, d, grads)
+            _through_step_size(d_projected, heads, s, d, grads)
+            _through_convolution(d_projected, projected, weights, s, d, grads)
 
 
 @helper
@@ -160,29 +222,15 @@ def _run_sequence(
     d: Adjoint,
     grads: Weights,
 ) -> None:
-    clear(d.state)
-    clear(d.state_transposed)
-    for block in range(len(saved), -1, -1):
-        start, stop = block * BLOCK, min((block + 1) * BLOCK, len(u))
+    stretch = len(s.summed)
+    for start in range((len(u) - 1) // stretch * stretch, -1, -stretch):
+        stop = min(start + stretch, len(u))
         steps, halo = stop - start, min(start, HALO)
-        copy(s.decay[steps:], s.decay[:1])
-        if block == 0:
-            clear(s.state)
-            clear(d.forward_state_transposed)
-        else:
-            copy(s.state, saved[block - 1])
-            for n in range(s.state.shape[0]):
-                for c in range(s.state.shape[1]):
-                    d.forward_state_transposed[c, n] = s.state[n, c]
-        run_block(u, start, stop, weights, heads, s, True)
-
-        multiply(grads.project_out, s.normed[:steps].T, d_out[start:stop], True)
-        multiply(d.normed[:steps], d_out[start:stop], transposed[1], False)
-        _through_gate(steps, weights, heads, s, d)
-        _through_scan(steps, weights, heads, s, d, grads)
-        _through_step_size(steps, heads, s, d, grads)
-        _through_convolution(steps, weights, s, d, grads)
+        project(u, start, stop, weights, s)
+        multiply(d.summed[:steps], d_out[start:stop], transposed[1], False)
+        _through_blocks(start, steps, saved, weights, heads, s, d, grads)
         d_projected = d.projected[HALO - halo : HALO + steps]
+        multiply(grads.project_out, s.summed[:steps].T, d_out[start:stop], True)
         multiply(grads.project_in, u[start - halo : stop].T, d_projected, True)
         multiply(d_u[start - halo : stop], d_projected, transposed[0], True)
 
@@ -192,11 +240,12 @@ def _make_adjoint(s: Scratch) -> Adjoint:
     states, channels = s.state.shape
     return Adjoint(
         aligned_zeros(*s.projected.shape),
+        aligned_zeros(*s.summed.shape),
         aligned_zeros(*s.activated.shape),
         aligned_zeros(*s.head_dt.shape),
         aligned_zeros(*s.y.shape),
         aligned_zeros(*s.y.shape),
-        aligned_zeros(*s.y.shape),
+        aligned_zeros(1, channels),
         aligned_zeros(states, channels),
         aligned_zeros(channels, states),
         aligned_zeros(channels, states),
@@ -216,11 +265,10 @@ def _run_worker(
     weights: Weights,
     transposed: tuple[Floats, Floats],
     heads: Heads,
-    directions: Floats,
     saved: Floats,
     grads: tuple[Floats, ...],
 ) -> None:
-    s = make_scratch(weights, heads, u.shape[2])
+    s = make_scratch(weights, heads, stretch_length(u.shape[2], saved.shape[1]))
     d = _make_adjoint(s)
     own = Weights(
         grads[0][worker],
@@ -233,12 +281,10 @@ def _run_worker(
     sequences, workers = len(saved), len(grads[0])
     for sequence in range(worker * sequences // workers, (worker + 1) * sequences // workers):
         i, j = divmod(sequence, u.shape[1])
-        for index, step in enumerate(directions):
-            views = d_u[i, j, ::step], d_out[i, j, ::step], u[i, j, ::step]
-            _run_sequence(*views, saved[sequence, index], weights, transposed, heads, s, d, own)
+        _run_sequence(d_u[i, j], d_out[i, j], u[i, j], saved[sequence], weights, transposed, heads, s, d, own)
 
 
-@kernel(SEQUENCES, SEQUENCES, SEQUENCES, WEIGHTS, _TRANSPOSED, HEADS, DIRECTIONS, SAVED_STATES, _PER_WORKER)
+@kernel(SEQUENCES, SEQUENCES, SEQUENCES, WEIGHTS, _TRANSPOSED, HEADS, SAVED_STATES, _PER_WORKER)
 def backward(
     d_u: Floats,
     d_out: Floats,
@@ -246,7 +292,6 @@ def backward(
     weights: Weights,
     transposed: tuple[Floats, Floats],
     heads: Heads,
-    directions: Floats,
     saved: Floats,
     grads: tuple[Floats, ...],
 ) -> None:
@@ -255,4 +300,4 @@ def backward(
     `transposed` holds the two projections, and `saved` the state after every block but the last.
     """
     for worker in prange(len(grads[0])):
-        _run_worker(types.intp(worker), d_u, d_out, u, weights, transposed, heads, directions, saved, grads)
+        _run_worker(types.intp(worker), d_u, d_out, u, weights, transposed, heads, saved, grads)

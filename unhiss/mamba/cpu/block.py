@@ -1,6 +1,7 @@
 """The layer on one block of steps, short enough to stay in cache. Both passes start with it.
 
-Letters are those of the reference. Channels, states and heads are padded with zeros to whole vectors.
+A stretch of steps is projected at once. It is one block or, when both directions share the projections, a
+whole sequence. Channels, states and heads are padded with zeros to whole vectors.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from unhiss.mamba.cpu.primitives import clear, multiply, scan_to_channels
 from unhiss.mamba.cpu.simd import (
     LANES,
     Floats,
+    add_to,
     aligned_zeros,
     allocating,
     exp,
@@ -24,6 +26,7 @@ from unhiss.mamba.cpu.simd import (
     spread,
     store,
     total,
+    viewing,
 )
 from unhiss.mamba.reference import NORM_EPSILON
 
@@ -49,7 +52,8 @@ class Heads(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    projected: Floats  # HALO earlier steps, then the block's
+    projected: Floats  # the stretch, with HALO steps on each side
+    summed: Floats  # `normed` for the stretch, summed over the directions
     activated: Floats  # x | B | C
     activation_slope: Floats
     head_raw: Floats  # (heads, steps), so that few heads still fill a vector
@@ -70,18 +74,18 @@ WEIGHTS = types.NamedUniTuple(types.float32[:, ::1], len(Weights._fields), Weigh
 HEADS = types.NamedUniTuple(types.intp, 2, Heads)
 SEQUENCES = types.float32[:, :, :, :]
 SAVED_STATES = types.float32[:, :, :, :, ::1]
-DIRECTIONS = types.intp[::1]
 
 
 @allocating
-def make_scratch(weights: Weights, heads: Heads, length: int) -> Scratch:
-    steps = min(length, BLOCK)
+def make_scratch(weights: Weights, heads: Heads, stretch: int) -> Scratch:
+    steps = min(stretch, BLOCK)
     channels, mixed = weights.A.shape[1], weights.conv.shape[1]
     membership = aligned_zeros(heads.number, channels)
     for channel in range(heads.number * heads.size):
         membership[channel // heads.size, channel] = 1
     return Scratch(
-        aligned_zeros(HALO + steps, weights.project_in.shape[1]),
+        aligned_zeros(stretch + 2 * HALO, weights.project_in.shape[1]),
+        aligned_zeros(stretch, channels),
         aligned_zeros(steps, mixed),
         aligned_zeros(steps, mixed),
         aligned_zeros(heads.number, HALO + BLOCK),
@@ -104,23 +108,34 @@ def heads_in_vector(heads: Heads, channel: int) -> tuple[int, int]:
     return channel // heads.size, min((channel + LANES - 1) // heads.size + 1, heads.number)
 
 
-@inlined
+@viewing
 def split_activated(activated: Floats, channels: int) -> tuple[Floats, Floats]:
     """The B and C columns."""
     middle = (channels + activated.shape[1]) // 2
     return activated[:, channels:middle], activated[:, middle:]
 
 
+@inlined
+def stretch_length(length: int, ways: int) -> int:
+    return length if ways == 2 else min(length, BLOCK)
+
+
 @helper
-def project(u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s: Scratch) -> None:
-    """The input projection, and each head's step size and decay."""
+def project(u: Floats, start: int, stop: int, weights: Weights, s: Scratch) -> None:
+    """Begins a stretch."""
     halo, steps = min(start, HALO), stop - start
     clear(s.projected[: HALO - halo])
     multiply(s.projected[HALO - halo : HALO + steps], u[start - halo : stop], weights.project_in, False)
+    clear(s.summed[:steps])
+
+
+@helper
+def find_step_sizes(projected: Floats, weights: Weights, heads: Heads, s: Scratch) -> None:
+    steps = len(projected) - HALO
     first = weights.A.shape[1] + weights.conv.shape[1]
     for h in range(heads.number):
         for t in range(steps):
-            s.head_raw[h, t] = s.projected[HALO + t, first + h] + weights.dt_bias[0, h]
+            s.head_raw[h, t] = projected[HALO + t, first + h] + weights.dt_bias[0, h]
         for t in range(0, steps, LANES):
             dt = softplus(load(s.head_raw, h, t))
             store(s.head_dt, h, t, dt)
@@ -128,14 +143,14 @@ def project(u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s:
 
 
 @helper
-def _convolve(steps: int, weights: Weights, s: Scratch, keep_slope: bool) -> None:
-    taps, channels = weights.conv, weights.A.shape[1]
+def _convolve(projected: Floats, weights: Weights, s: Scratch, keep_slope: bool) -> None:
+    taps, channels, steps = weights.conv, weights.A.shape[1], len(projected) - HALO
     for c in range(0, taps.shape[1], LANES):
         # Two short loops overlap better in the processor than one long one.
         for t in range(steps):
             value = load(taps, TAPS, c)
             for k in range(TAPS):
-                value += load(taps, k, c) * load(s.projected, t + k, channels + c)
+                value += load(taps, k, c) * load(projected, t + k, channels + c)
             store(s.activated, t, c, value)
         for t in range(steps):
             value = load(s.activated, t, c)
@@ -161,16 +176,18 @@ def _spread_heads(steps: int, heads: Heads, s: Scratch) -> None:
 
 
 @helper
-def _gate_and_normalise(steps: int, weights: Weights, heads: Heads, s: Scratch) -> None:
-    channels = s.y.shape[1]
+def _gate_and_normalise(
+    summed: Floats, projected: Floats, weights: Weights, heads: Heads, s: Scratch
+) -> None:
+    steps, channels = summed.shape
     for c in range(0, channels, LANES):
         for t in range(steps):
-            store(s.gate, t, c, sigmoid(load(s.projected, HALO + t, c)))
+            store(s.gate, t, c, sigmoid(load(projected, HALO + t, c)))
     for t in range(steps):
         energy = splat(0)
         for c in range(0, channels, LANES):
             y = load(s.y, t, c) + load(weights.D, 0, c) * load(s.activated, t, c)
-            gated = y * load(s.projected, HALO + t, c) * load(s.gate, t, c)
+            gated = y * load(projected, HALO + t, c) * load(s.gate, t, c)
             store(s.normed, t, c, gated)
             energy += gated * gated
         s.scale[0, t] = total(energy)
@@ -179,18 +196,25 @@ def _gate_and_normalise(steps: int, weights: Weights, heads: Heads, s: Scratch) 
         s.scale[0, t] = np.float32(1) / np.sqrt(s.scale[0, t] * share + np.float32(NORM_EPSILON))
     for c in range(0, channels, LANES):
         for t in range(steps):
-            store(s.normed, t, c, load(s.normed, t, c) * spread(s.scale, 0, t))
+            normed = load(s.normed, t, c) * spread(s.scale, 0, t)
+            store(s.normed, t, c, normed)
+            add_to(summed, t, c, normed)
+
+
+@viewing
+def block_rows(rows: Floats, steps: int, way: int, offset: int, halo: int) -> Floats:
+    """A block's rows of a stretch, after `halo` earlier ones. Way 1 counts from the stretch's end."""
+    return rows[: steps + 2 * halo][:: 1 - 2 * way][offset : min(offset + BLOCK, steps) + halo]
 
 
 @helper
 def run_block(
-    u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s: Scratch, keep_slope: bool
+    summed: Floats, projected: Floats, weights: Weights, heads: Heads, s: Scratch, keep_slope: bool
 ) -> None:
-    """Takes `s.state` through u[start:stop], and leaves in `s.normed` what the output projection reads."""
-    steps = stop - start
-    project(u, start, stop, weights, heads, s)
-    _convolve(steps, weights, s, keep_slope)
-    _spread_heads(steps, heads, s)
+    """Takes `s.state` through the block, and adds to `summed` what the output projection reads."""
+    find_step_sizes(projected, weights, heads, s)
+    _convolve(projected, weights, s, keep_slope)
+    _spread_heads(len(summed), heads, s)
     B, C = split_activated(s.activated, s.y.shape[1])
-    scan_to_channels(s.y[:steps], C, B, s.drive, s.decay, s.state)
-    _gate_and_normalise(steps, weights, heads, s)
+    scan_to_channels(s.y[: len(summed)], C, B, s.drive, s.decay, s.state)
+    _gate_and_normalise(summed, projected, weights, heads, s)

@@ -4,7 +4,7 @@ from numba import prange, types
 
 from unhiss.mamba.cpu.block import (
     BLOCK,
-    DIRECTIONS,
+    HALO,
     HEADS,
     SAVED_STATES,
     SEQUENCES,
@@ -12,9 +12,12 @@ from unhiss.mamba.cpu.block import (
     Heads,
     Scratch,
     Weights,
+    block_rows,
+    find_step_sizes,
     make_scratch,
     project,
     run_block,
+    stretch_length,
 )
 from unhiss.mamba.cpu.launch import kernel
 from unhiss.mamba.cpu.primitives import clear, copy, multiply
@@ -30,7 +33,8 @@ def _memory_start(u: Floats, start: int, weights: Weights, heads: Heads, s: Scra
     log_decay = 0.0
     while start > 0 and log_decay > _FORGOTTEN:
         stop, start = start, max(start - BLOCK, 0)
-        project(u, start, stop, weights, heads, s)
+        project(u, start, stop, weights, s)
+        find_step_sizes(block_rows(s.projected, stop - start, 0, 0, HALO), weights, heads, s)
         slowest = _FORGOTTEN
         for h in range(heads.number):
             elapsed = 0.0
@@ -42,69 +46,64 @@ def _memory_start(u: Floats, start: int, weights: Weights, heads: Heads, s: Scra
 
 
 @helper
-def _run_span(
-    out: Floats,
-    u: Floats,
-    span: tuple[int, int],
-    weights: Weights,
-    heads: Heads,
-    s: Scratch,
-    saved: Floats,
-    accumulate: bool,
+def _run_stretch(
+    u: Floats, start: int, stop: int, weights: Weights, heads: Heads, s: Scratch, saved: Floats
 ) -> None:
-    first, last = span
+    steps = stop - start
+    project(u, start, stop, weights, s)
+    for way in range(len(saved)):
+        if way == 1:
+            clear(s.state)
+        for offset in range(0, steps, BLOCK):
+            summed, projected = (
+                block_rows(s.summed, steps, way, offset, 0),
+                block_rows(s.projected, steps, way, offset, HALO),
+            )
+            run_block(summed, projected, weights, heads, s, False)
+            block = (start + offset) // BLOCK
+            if block < saved.shape[1]:
+                copy(saved[way, block], s.state)
+
+
+@helper
+def _run_span(
+    out: Floats, u: Floats, first: int, last: int, weights: Weights, heads: Heads, s: Scratch, saved: Floats
+) -> None:
     clear(s.state)
     for start in range(_memory_start(u, first, weights, heads, s), first, BLOCK):
-        run_block(u, start, min(start + BLOCK, first), weights, heads, s, False)
-    for start in range(first, last, BLOCK):
-        stop = min(start + BLOCK, last)
-        run_block(u, start, stop, weights, heads, s, False)
-        multiply(out[start:stop], s.normed, weights.project_out, accumulate)
-        if start // BLOCK < len(saved):
-            copy(saved[start // BLOCK], s.state)
+        _run_stretch(u, start, min(start + BLOCK, first), weights, heads, s, saved)
+    for start in range(first, last, len(s.summed)):
+        stop = min(start + len(s.summed), last)
+        _run_stretch(u, start, stop, weights, heads, s, saved)
+        multiply(out[start:stop], s.summed, weights.project_out, False)
 
 
 @allocating
 def _run_jobs(
-    jobs: tuple[int, int],
-    spans: int,
-    out: Floats,
-    u: Floats,
-    weights: Weights,
-    heads: Heads,
-    directions: Floats,
-    saved: Floats,
+    jobs: tuple[int, int], spans: int, out: Floats, u: Floats, weights: Weights, heads: Heads, saved: Floats
 ) -> None:
     length = u.shape[2]
-    s = make_scratch(weights, heads, length)
+    s = make_scratch(weights, heads, stretch_length(length, saved.shape[1]))
     for job in range(*jobs):
         sequence, part = divmod(job, spans)
-        outer, inner = divmod(sequence, u.shape[1])
+        i, j = divmod(sequence, u.shape[1])
         first, last = part * length // spans, (part + 1) * length // spans
-        for index, step in enumerate(directions):
-            span = (first, last) if step == 1 else (length - last, length - first)
-            source, target = u[outer, inner, ::step], out[outer, inner, ::step]
-            _run_span(target, source, span, weights, heads, s, saved[sequence, index], index > 0)
+        _run_span(out[i, j], u[i, j], first, last, weights, heads, s, saved[sequence])
 
 
-@kernel(SEQUENCES, SEQUENCES, WEIGHTS, HEADS, DIRECTIONS, SAVED_STATES, types.intp, types.intp)
+@kernel(SEQUENCES, SEQUENCES, WEIGHTS, HEADS, SAVED_STATES, types.intp, types.intp)
 def forward(
-    out: Floats,
-    u: Floats,
-    weights: Weights,
-    heads: Heads,
-    directions: Floats,
-    saved: Floats,
-    spans: int,
-    workers: int,
+    out: Floats, u: Floats, weights: Weights, heads: Heads, saved: Floats, spans: int, workers: int
 ) -> None:
-    """Fills `out` with the layer's outputs, summed over the directions (1 or -1).
+    """Fills `out` with the layer's output on `u`, which is (outer, inner, steps, width).
 
-    `u` is (outer, inner, steps, width). Each sequence is cut into `spans` jobs. With one span, `saved` takes
-    the state after as many blocks as it has room for: (sequences, directions, blocks, states, channels).
+    `saved` is (sequences, ways, blocks, states, channels), and takes the state after as many blocks as it has
+    room for. With two ways, the output of the reversed run is added. With one way and nothing to save, each
+    sequence may be cut into several `spans`.
     """
     jobs = u.shape[0] * u.shape[1] * spans
     for worker in prange(workers):
         index = types.intp(worker)
-        share = (index * jobs // workers, (index + 1) * jobs // workers)
-        _run_jobs(share, spans, out, u, weights, heads, directions, saved)
+        _run_jobs(
+            (index * jobs // workers, (index + 1) * jobs // workers), spans, out, u, weights, heads, saved
+        )

@@ -28,6 +28,8 @@ _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 _INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = njit(_nrt=False, **_INNER)
 inlined = njit(_nrt=False, forceinline=True, **_INNER)
+# Without reference counts a function may not return a view, so these are pasted into their callers.
+viewing = njit(inline="always")
 allocating = njit(**_INNER)
 MATRIX = types.float32[:, :]
 
