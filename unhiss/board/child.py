@@ -100,9 +100,18 @@ def _run(task: Task, pipe: Connection, scratch: Path) -> None:
     os.setpgid(0, 0)
     for name in [name for name in os.environ if any(word in name for word in _SECRETS)]:
         del os.environ[name]
-    threading.Thread(target=_end_with_worker, args=(pipe, scratch), daemon=True).start()
+    watcher = threading.Thread(target=_end_with_worker, args=(pipe, scratch))
+    watcher.start()
+
+    def tell(message: float | Outcome) -> None:
+        try:
+            pipe.send(message)
+        except OSError:
+            # The worker has gone, so the watcher is about to end this process.
+            watcher.join()
+
     try:
-        outcome = Outcome("done", task(lambda done, total: pipe.send(done / max(total, 1))))
+        outcome = Outcome("done", task(lambda done, total: tell(done / max(total, 1))))
     except Postponed as error:
         outcome = Outcome("postponed", str(error))
     except UnhissError as error:
@@ -111,8 +120,8 @@ def _run(task: Task, pipe: Connection, scratch: Path) -> None:
         # The details may name the operator's files, so they go to the log and not to the page.
         traceback.print_exc()
         outcome = Outcome("retry", f"scoring stopped with {type(error).__name__}")
-    pipe.send(outcome)
-    threading.Event().wait()
+    tell(outcome)
+    watcher.join()
 
 
 def _end_with_worker(pipe: Connection, scratch: Path) -> None:

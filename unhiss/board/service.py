@@ -61,7 +61,7 @@ class Board:
         main, *others = self.open_rankings()
         if main.notice is None:
             return None
-        meanwhile = f" They are scored on {others[0].title} at once." if others else ""
+        meanwhile = f" Models are scored on {others[0].title} at once." if others else ""
         return f"Submissions wait for their {main.title} scores, because {main.notice}.{meanwhile}"
 
     def submit(
