@@ -30,7 +30,7 @@ def export(database: Database, snapshot: Path, upload_folder: Path, skip: Collec
     """Writes the snapshot and, from the same instant, every upload that is not in `skip`."""
     with closing(Database.at(snapshot)) as copy, database.reading() as source, copy.writing() as target:
         for table in (rankings, entries):
-            if rows := source.execute(table.select()).mappings().all():
+            if rows := [row._asdict() for row in source.execute(table.select())]:
                 target.execute(table.insert(), rows)
         kept = uploads.kept(source)
         for submission in kept.difference(skip):
