@@ -62,6 +62,26 @@ def test_decodes_what_libsndfile_cannot(
     assert decibels(decoded[:, 0] - audio, audio) < -8
 
 
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [
+        ("adts", "aac"),
+        ("ac3", "ac3"),
+        ("au", "pcm_s16be"),
+        ("avi", "mp2"),
+        ("flv", "aac"),
+        ("mpeg", "mp2"),
+        ("mpegts", "aac"),
+        ("wv", "wavpack"),
+    ],
+)
+def test_decodes_rarer_containers(tmp_path, voice, decibels, save_with_ffmpeg, container, codec):
+    audio = voice(2, 48_000)
+    decoded, rate = read_audio(save_with_ffmpeg(tmp_path / "file", audio, 48_000, container, codec))
+    assert len(decoded) / rate == pytest.approx(2, abs=0.1)
+    assert decibels(decoded, audio) == pytest.approx(0, abs=1)
+
+
 def wav_bytes(audio, rate=16_000, subtype="PCM_16"):
     file = io.BytesIO()
     soundfile.write(file, audio, rate, subtype, format="WAV")

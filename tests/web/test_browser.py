@@ -72,8 +72,11 @@ def upload(page, path):
 
 def clean_with(page, *titles):
     expect(page.locator("#card-input audio")).to_be_attached()
-    for label in page.locator("#models label").all():
-        label.locator("input").set_checked(label.inner_text().strip() in titles)
+    boxes = page.locator("#models")
+    for title in {text.strip() for text in boxes.locator("label:has(:checked)").all_inner_texts()} ^ {
+        *titles
+    }:
+        boxes.get_by_label(title, exact=True).click()
     page.get_by_role("button", name="Clean it").click()
 
 
@@ -329,6 +332,7 @@ def test_eight_browsers_at_once(browser, address, saved, speech, held_wiener):
     pages = [browser.new_context().new_page() for _ in range(8)]
     takes = [np.roll(speech[1], 1000 * number) for number in range(8)]
     for page, take in zip(pages, takes, strict=True):
+        page.set_default_timeout(PATIENCE_MS)
         page.goto(address)
         upload(page, saved("same name.wav", take))
         clean_with(page, "Wiener filter")

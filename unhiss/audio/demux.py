@@ -22,9 +22,8 @@ _VORBIS_PACKET = 2048
 # Lossy decoders need some audio to settle after a seek.
 _RUN_UP_SECONDS = 2
 _MAX_DAMAGED_SECONDS = 1.0
-# The other containers' lengths are guessed from the file's size.
-_EXACTLY_TIMED = ("flac", "matroska", "mov", "ogg")
-_PADDING_SECONDS = 0.5
+# The containers that know their length, and by how many seconds padding may leave it off.
+_LENGTH_SLACK = {"flac": 0.01, "ogg": 0.25, "matroska": 0.25, "mov": 0.25}
 _PCM_DEPTHS: dict[str, Depth] = {
     "pcm_u8": "8",
     "pcm_s8": "8",
@@ -47,18 +46,18 @@ def sound_track(container: InputContainer, name: str, start: float) -> Recording
     first = next(frames, None)
     if first is None:
         raise UnhissError(f"{name} is empty: it holds no samples")
-    rate, is_ogg = _recorded_rate(stream, first), container.format.name == "ogg"
+    rate, kind = _recorded_rate(stream, first), container.format.name.split(",")[0]
     frames, reached = itertools.chain([first], frames), 0.0
     # A file that cannot seek, or whose clock is coarser than its samples (WebM), is decoded from the top.
     if start > _RUN_UP_SECONDS and stream.time_base and stream.time_base * first.sample_rate <= 1:
         with suppress(av.FFmpegError):
             frames, reached = _seek(container, stream, name, first, start - _RUN_UP_SECONDS)
     blocks = _to_blocks(frames, first.layout, rate)
-    if is_ogg and stream.codec_context.name == "vorbis" and stream.duration and not reached:
+    if kind == "ogg" and stream.codec_context.name == "vorbis" and stream.duration and not reached:
         blocks = _ending_at(blocks, stream.duration)
-    if container.format.name.startswith(_EXACTLY_TIMED) and not reached:
-        blocks = _noting_loss(blocks, name, rate, _declared_seconds(container, stream))
-    tags = stream.metadata if is_ogg else container.metadata
+    if kind in _LENGTH_SLACK and not reached:
+        blocks = _noting_loss(blocks, name, rate, _declared_seconds(container, stream), _LENGTH_SLACK[kind])
+    tags = stream.metadata if kind == "ogg" else container.metadata
     return Recording(
         name=name,
         sample_rate=rate,
@@ -142,13 +141,15 @@ def _declared_seconds(container: InputContainer, stream: av.AudioStream) -> floa
     return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
 
 
-def _noting_loss(blocks: Iterable[Samples], name: str, rate: int, declared: float) -> Iterator[Samples]:
+def _noting_loss(
+    blocks: Iterable[Samples], name: str, rate: int, declared: float, slack: float
+) -> Iterator[Samples]:
     """Demuxers pass over a damaged stretch, or stop at it, without a word."""
     seconds = 0.0
     for block in blocks:
         seconds += len(block) / rate
         yield block
-    if seconds < declared - _PADDING_SECONDS:
+    if seconds < declared - slack:
         _log.warning("%s may be damaged: only %.1f s of its %.1f s could be read", name, seconds, declared)
 
 

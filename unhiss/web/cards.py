@@ -78,7 +78,9 @@ class Card:
 class InputCard(Card):
     def wanted(self, visit: Visit, comparison: Comparison) -> Wanted:
         clip, source = comparison.clip, comparison.clip.source
-        span = markup.clock(clip.seconds) + f" from {markup.clock(clip.start)}" * source.is_long
+        span = markup.clock(source.seconds)
+        if source.is_long:
+            span = f"{markup.clock(clip.start)} to {markup.clock(clip.start + clip.seconds)} of {span}"
         channels = {1: "mono", 2: "stereo"}.get(source.channels, f"{source.channels} channels")
         detail = f"{span} · {source.sample_rate / 1000:g} kHz {channels} · {source.path.name}"
         found = comparison.scores.get((clip.noisy, 1.0))

@@ -7,6 +7,7 @@ import gradio as gr
 from gradio.blocks import Block
 
 from unhiss.enhancers.catalogue import catalogue
+from unhiss.web import events
 from unhiss.web.clips import NOISE_EXPONENTS, Recipe
 from unhiss.web.example_clips import examples
 from unhiss.web.models import first_choice
@@ -62,12 +63,17 @@ class Controls:
             self.examples = {gr.Button(each.title, size="sm", min_width=0): each for each in examples()}
 
     def _add_damage(self) -> None:
-        self.noise = gr.Radio(["None", *NOISE_EXPONENTS], value=Recipe.noise, label="Add noise")
-        self.snr = _slider(
-            "SNR (dB)", -10, 30, Recipe.snr_db, 1, "How far the added noise lies below the clip."
+        self.noise = gr.Radio(
+            ["None", *NOISE_EXPONENTS], value=Recipe.noise, label="Add noise", elem_id="noise"
         )
+        self.snr = gr.Slider(-10, 30, Recipe.snr_db, step=1, label="SNR (dB)", interactive=False, buttons=[])
+        self.noise.change(_allow_snr, self.noise, self.snr, **events.QUICK)
         self.rt60 = _slider("Reverberation (s)", 0, 1.5, Recipe.rt60, 0.1, "The room's RT60.")
         self.clipping = _slider("Clipping (dB)", 0, 12, Recipe.clipping_db, 0.5, "The power that is cut off.")
+
+
+def _allow_snr(noise: str) -> Any:
+    return gr.update(interactive=noise in NOISE_EXPONENTS)
 
 
 def _slider(

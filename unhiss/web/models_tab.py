@@ -38,7 +38,7 @@ def describe(entries: list[Entry], reports: list[Report]) -> str:
     none = "<p>No scores have been recorded for these weights. <code>unhiss eval</code> measures them.</p>"
     cards = "".join(map(_card, entries))
     scores = "".join(tables) or none
-    return f'<div class="models"><div class="grid">{cards}</div><h2>Scores and speed</h2>{scores}</div>'
+    return f'<div class="models"><div class="suites">{scores}</div><div class="grid">{cards}</div></div>'
 
 
 def _card(entry: Entry) -> str:
@@ -65,14 +65,14 @@ def _table(rows: list[tuple[Entry, Report]]) -> str:
     suite = rows[0][1].suite
     columns = ["Model", *(METRICS[name].title for name in REFERENCE_METRICS), "GMAC/s", "Real-time factor"]
     hardware = "; ".join(sorted({report.efficiency.hardware for _, report in rows if report.efficiency}))
-    note = f"Means of {suite.size} {'synthetic ' * suite.synthetic}files; higher is better."
+    note = f"Means of {suite.size} {'synthetic ' * suite.synthetic}files. Higher scores are better."
     if hardware:
         note += f" The real-time factor is seconds of work for each second of audio, on {hardware}."
     head = "".join(f'<th scope="col">{column}</th>' for column in columns)
     body = "".join(_row(*row) for row in rows)
     return (
-        f'<h3>{escape(suite.title)}</h3><p class="detail">{escape(note)}</p>'
-        f'<div class="scrolls" tabindex="0"><table><tr>{head}</tr>{body}</table></div>'
+        f'<section><h3>{escape(suite.title)}</h3><p class="detail">{escape(note)}</p>'
+        f'<div class="scrolls" tabindex="0"><table><tr>{head}</tr>{body}</table></div></section>'
     )
 
 

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,37 +51,37 @@ class WholeFilePanel:
                 self.model = gr.Dropdown(
                     [], label="Model for the whole file", container=False, interactive=True
                 )
-                self.start = gr.Button("Clean the whole file", variant="primary")
-                self.cancel = gr.Button("Cancel", variant="stop", visible=False)
-            self.status = gr.HTML()
-        self._visit, self._outputs = visit, [self.status, self.start, self.cancel]
-        waiting = partial(_state, "Waiting for its turn", busy=True)
-        asked = self.start.click(waiting, None, self._outputs, **events.QUICK)
-        self._job = asked.then(_clean_in_view, [visit, self.model], self._outputs, **events.WHOLE_FILES)
-        self.stop_on([self.cancel.click], "Cancelled")
+                # page.css shows one of the two, by the status.
+                start = gr.Button("Clean the whole file", variant="primary", elem_id="start-job")
+                cancel = gr.Button("Cancel", variant="stop", elem_id="cancel-job")
+            self._status = gr.HTML()
+        self._visit = visit
+        asked = start.click(_ask, visit, self._status, **events.QUICK)
+        self._job = asked.then(_clean_in_view, [visit, self.model], self._status, **events.WHOLE_FILES)
+        self.stop_on([cancel.click], "Cancelled")
 
     def stop_on(self, triggers: list[Any], message: str = "") -> None:
         """Ends the job, whether it waits or runs, and clears its result."""
 
-        def stop(visit: Visit) -> tuple[Any, ...]:
+        def stop(visit: Visit) -> str:
             visit.whole_file_stopped.set()
             return _state(message)
 
-        gr.on(triggers, stop, self._visit, self._outputs, cancels=[self._job], **events.QUICK)
+        gr.on(triggers, stop, self._visit, self._status, cancels=[self._job], **events.QUICK)
 
 
-def _state(html: str, busy: bool = False) -> tuple[Any, ...]:
-    return (
-        f'<div role="status" class="job">{html}</div>',
-        gr.update(visible=not busy),
-        gr.update(visible=busy),
-    )
+def _state(html: str, busy: bool = False) -> str:
+    return f'<div role="status" class="job{" under-way" * busy}">{html}</div>'
 
 
-def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
+def _ask(visit: Visit) -> str:
+    visit.whole_file_stopped = threading.Event()
+    return _state("Waiting for its turn", busy=True)
+
+
+def _clean_in_view(visit: Visit, model: str) -> Iterator[str]:
     """Gradio closes this generator when the visitor leaves, which stops the work."""
-    source, done = visit.source, 0.0
-    stopped = visit.whole_file_stopped = threading.Event()
+    source, stopped, done = visit.source, visit.whole_file_stopped, 0.0
     if source is None:
         yield _state("")
         return
@@ -100,14 +99,14 @@ def _clean_in_view(visit: Visit, model: str) -> Iterator[tuple[Any, ...]]:
     )
     pool.shutdown(wait=False)
     try:
-        while not job.done():
+        while not (job.done() or stopped.is_set()):
             bar = f'<progress max="{source.seconds}" value="{done}" aria-label="Cleaned so far"></progress>'
             yield _state(f"{bar}{markup.clock(done)} of {markup.clock(source.seconds)}", busy=True)
             wait([job], _REPORT_SECONDS)
         result = job.result()
         yield _state(markup.download(result, f"Download {result.name}", "the whole file"))
     except CancelledError:
-        return
+        yield _state("Cancelled")
     except Exception as error:
         yield _state(markup.problem(failure(error).reason))
     finally:
