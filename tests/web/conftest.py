@@ -1,14 +1,17 @@
 import shutil
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import soundfile
+from playwright.sync_api import expect, sync_playwright
 
 from unhiss.enhancers.baselines import BASELINES
 from unhiss.paths import shipped
 
+PATIENCE_MS = 60_000
 EXAMPLES = Path(__file__).parents[2] / "unhiss/web/examples"
 
 
@@ -40,6 +43,56 @@ def address(small_catalogue):
 
     with running("127.0.0.1") as page:
         yield page.local_url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    flags = [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        "--disable-background-networking",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP another-computer.test 127.0.0.1",
+    ]
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    """Shared, so that the page's scripts are fetched once. Each tab is still a session of its own."""
+    context = browser.new_context(viewport={"width": 1366, "height": 1100})
+    context.set_default_timeout(PATIENCE_MS)
+    return context
+
+
+@pytest.fixture
+def page(context, address):
+    page, errors, requests = context.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    expect(page.get_by_role("button", name="Clean it")).to_be_visible()
+    yield page
+    page.close()
+    assert not errors
+    assert {urlsplit(url).hostname for url in requests if url.startswith("http")} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The model and steps of every run that the page makes."""
+    from unhiss.web import visit
+
+    seen, real = [], visit.enhance_array
+
+    def recorded(enhancer, *arguments, steps):
+        seen.append((enhancer.name, steps))
+        return real(enhancer, *arguments, steps=steps)
+
+    monkeypatch.setattr(visit, "enhance_array", recorded)
+    return seen
 
 
 @pytest.fixture

@@ -1,69 +1,19 @@
 import io
 import re
-import shutil
 import threading
 import time
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import unhiss
 from unhiss.enhancers.baselines import BASELINES
 from unhiss.scoring.metrics import score_pair
 from unhiss.web import storage, visit
 
-PATIENCE_MS = 60_000
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    flags = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        "--disable-background-networking",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP another-computer.test 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-
-
-@pytest.fixture(scope="module")
-def context(browser):
-    """Shared, so that the page's scripts are fetched once. Each tab is still a session of its own."""
-    context = browser.new_context(viewport={"width": 1366, "height": 1100})
-    context.set_default_timeout(PATIENCE_MS)
-    return context
-
-
-@pytest.fixture
-def page(context, address):
-    page, errors, requests = context.new_page(), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(address)
-    expect(page.get_by_role("button", name="Clean it")).to_be_visible()
-    yield page
-    page.close()
-    assert not errors
-    assert {urlsplit(url).hostname for url in requests if url.startswith("http")} == {"127.0.0.1"}
-
-
-@pytest.fixture
-def runs(monkeypatch):
-    """The model and steps of every run that the page makes."""
-    seen, real = [], visit.enhance_array
-
-    def recorded(enhancer, *arguments, steps):
-        seen.append((enhancer.name, steps))
-        return real(enhancer, *arguments, steps=steps)
-
-    monkeypatch.setattr(visit, "enhance_array", recorded)
-    return seen
+PATIENCE_SECONDS = 60
 
 
 def upload(page, path):
@@ -273,7 +223,7 @@ def test_a_long_file_is_compared_on_an_excerpt_then_cleaned_whole(page, saved, s
 
     def held_at_third_chunk(*arguments, **settings):
         calls.append(threading.current_thread())
-        assert len(calls) < 3 or go_on.wait(PATIENCE_MS / 1000)
+        assert len(calls) < 3 or go_on.wait(PATIENCE_SECONDS)
         return real(*arguments, **settings)
 
     monkeypatch.setattr(wiener, "__call__", held_at_third_chunk)
@@ -284,7 +234,7 @@ def test_a_long_file_is_compared_on_an_excerpt_then_cleaned_whole(page, saved, s
     panel.get_by_role("button", name="Cancel").click()
     expect(panel).to_contain_text("Cancelled")
     go_on.set()
-    calls[0].join(PATIENCE_MS / 1000)
+    calls[0].join(PATIENCE_SECONDS)
     assert len(calls) == 3
 
     panel.get_by_role("button", name="Clean the whole file").click()
@@ -309,7 +259,7 @@ def test_leaving_stops_the_whole_file(page, saved, monkeypatch):
     page.get_by_role("button", name="Clean the whole file").click()
     expect(page.locator("#whole-file progress")).to_be_visible()
     page.close()
-    threads[0].join(PATIENCE_MS / 1000)
+    threads[0].join(PATIENCE_SECONDS)
     assert not threads[0].is_alive()
 
 
@@ -332,7 +282,7 @@ def test_eight_browsers_at_once(browser, address, saved, speech, held_wiener):
     pages = [browser.new_context().new_page() for _ in range(8)]
     takes = [np.roll(speech[1], 1000 * number) for number in range(8)]
     for page, take in zip(pages, takes, strict=True):
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(1000 * PATIENCE_SECONDS)
         page.goto(address)
         upload(page, saved("same name.wav", take))
         clean_with(page, "Wiener filter")

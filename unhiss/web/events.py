@@ -27,7 +27,8 @@ def queued(line: str, at_once: int = 1) -> dict[str, Any]:
 QUICK = queued("quick", at_once=4)
 MODELS = queued("models")
 SCORES = queued("scores")
-WHOLE_FILES = queued("whole files")
+# A double click must not clean the file twice.
+WHOLE_FILES = queued("whole files") | {"trigger_mode": "once"}
 
 
 def when_settled(sliders: Sequence[gr.Slider], name: str) -> gr.Button:

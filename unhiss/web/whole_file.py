@@ -110,7 +110,8 @@ def _clean_in_view(visit: Visit, model: str) -> Iterator[str]:
     except Exception as error:
         yield _state(markup.problem(failure(error).reason))
     finally:
-        stopped.set()
+        if not job.done():
+            stopped.set()
 
 
 def enhance(audio: str, model: str = DEFAULT_MODEL, strength: float = 1.0, steps: int | None = None) -> str:
