@@ -18,6 +18,8 @@ def queued(line: str, at_once: int = 1) -> dict[str, Any]:
         "concurrency_limit": at_once,
         "api_visibility": "private",
         "show_progress": "hidden",
+        # Hidden or not, each output would be sent every change of status and run a timer in the browser.
+        "show_progress_on": [],
         "trigger_mode": "always_last",
     }
 
