@@ -72,7 +72,7 @@ def test_threads_follow_a_containers_quota():
 import builtins, io, os, torch
 real_open, real_exists = builtins.open, os.path.exists
 quota = "/sys/fs/cgroup/cpu.max"
-builtins.open = lambda path, *a, **k: io.StringIO("100000 100000") if path == quota else real_open(path, *a, **k)
+builtins.open = lambda p, *a, **k: io.StringIO("100000 100000") if p == quota else real_open(p, *a, **k)
 os.path.exists = lambda path: path == quota or real_exists(path)
 torch.set_num_threads(64)
 

@@ -58,7 +58,8 @@ def last_weights(out):
 @pytest.fixture(scope="module")
 def trained(mixable, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
-    assert train(mixable, out, 120, "recipe.steps_per_round=10_000") == 0
+    # So short a run would spend SI-SDR on the perceptual loss.
+    assert train(mixable, out, 120, "recipe.losses.perceptual=0") == 0
     return out
 
 
@@ -137,7 +138,7 @@ def test_a_run_that_only_skips_stops_and_saves_nothing(paired, tmp_path, monkeyp
     assert not (tmp_path / "model.safetensors").exists()
 
 
-def test_validation_shows_an_output_that_has_gone_silent(paired, trained, tmp_path, monkeypatch, capsys):
+def test_validation_shows_an_output_that_has_gone_silent(paired, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(SpectralNetwork, "enhance", lambda self, noisy: 0 * noisy)
     train(paired, tmp_path, 1)
     (entry,) = history(tmp_path)

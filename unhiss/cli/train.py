@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--data",
         required=True,
         metavar="DIR",
-        help="a folder with speech/, noise/ and perhaps rir/; with clean/ and noisy/; with clean/ and degraded/ "
-        "for unpaired training; or a Hub data set of pairs",
+        help="a folder with speech/, noise/ and perhaps rir/; with clean/ and noisy/; with clean/ and "
+        "degraded/ for unpaired training; or a Hub data set of pairs",
     )
     parser.add_argument(
         "--valid", metavar="DIR", help="validation data (default: DIR/valid, or a held-out tenth)"

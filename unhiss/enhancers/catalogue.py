@@ -113,7 +113,9 @@ def _entry_weights(entry: Entry) -> Path:
     local = entry.folder / WEIGHTS_FILE
     if entry.hub is None:
         if not local.is_file():
-            raise UnhissError(f"the weights of {entry.name} are missing: there is no {local}")
+            raise UnhissError(
+                f"the weights of {entry.name} are missing: there is no models/{entry.name}/{WEIGHTS_FILE}"
+            )
         return local
     if local.is_file() and file_sha256(local) == entry.hub.sha256:
         return local

@@ -27,16 +27,16 @@ POWER = 0.3
 
 
 class CodecConfig(NetworkConfig):
-    fft_size: int = Field(512, ge=64, le=2048)
-    hop: int = Field(256, ge=32, le=1024)
+    fft_size: int = Field(default=512, ge=64, le=2048)
+    hop: int = Field(default=256, ge=32, le=1024)
     root_window: bool = True
-    bands: int = Field(96, ge=0, le=1025)
+    bands: int = Field(default=96, ge=0, le=1025)
     """Fewer rows than bins for the network to work on, or 0 for every bin."""
     features: Literal["polar", "relative"] = "relative"
     """The papers' magnitude and phase, or levels and phase steps relative to the neighbours."""
     outputs: Literal["direct", "correction"] = "correction"
     """The papers' mask and outright phase, or corrections that start as the identity."""
-    dense_depth: int = Field(2, ge=1, le=6)
+    dense_depth: int = Field(default=2, ge=1, le=6)
 
 
 class Analysis(NamedTuple):
@@ -137,7 +137,7 @@ class SpectralNetwork(Network):
         )
 
     def denoise(self, encoded: Tensor, auxiliary: bool) -> list[tuple[Tensor, Tensor]]:
-        """The inputs of the mask and phase decoders; then those of an auxiliary branch, if asked and present."""
+        """The inputs of the two decoders; then those of an auxiliary branch, if asked for and present."""
         raise NotImplementedError
 
     def analyse(self, audio: Tensor) -> tuple[Tensor, Tensor]:
@@ -173,7 +173,7 @@ class SpectralNetwork(Network):
         return features.contiguous(memory_format=torch.channels_last), analysis
 
     def _phase_steps(self, magnitude: Tensor, spectrum: Tensor) -> list[Tensor]:
-        """The phase's change from the last bin and from the last frame, as vectors of the magnitude's length."""
+        """The phase's change from the last bin and the last frame, as vectors as long as the magnitude."""
         # Softened, since where there is no sound the phase is only rounding error.
         back = scaled(spectrum.conj_physical(), (magnitude.square() + 0.01).rsqrt())
         # A steady tone in the middle of a bin turns this much in a frame.

@@ -1,4 +1,4 @@
-"""Counts multiply-accumulates: convolutions, linear layers, scans and attention, but not norms or the STFT."""
+"""Counts the multiply-accumulates of convolutions, linear layers, scans and attention."""
 
 import copy
 from typing import Any

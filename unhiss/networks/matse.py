@@ -12,11 +12,11 @@ _ATTENTION_HEADS = 4
 
 
 class MatseConfig(CodecConfig):
-    width: int = Field(16, ge=4, le=256, multiple_of=_ATTENTION_HEADS)
-    blocks: int = Field(2, ge=1, le=12)
-    kernel_size: int = Field(15, ge=1, le=63)
-    states: int = Field(16, ge=1, le=128)
-    head_size: int = Field(16, ge=1, le=128)
+    width: int = Field(default=16, ge=4, le=256, multiple_of=_ATTENTION_HEADS)
+    blocks: int = Field(default=2, ge=1, le=12)
+    kernel_size: int = Field(default=15, ge=1, le=63)
+    states: int = Field(default=16, ge=1, le=128)
+    head_size: int = Field(default=16, ge=1, le=128)
 
 
 class ConvFeedForward(nn.Module):

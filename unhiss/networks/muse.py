@@ -19,10 +19,10 @@ class MuseConfig(CodecConfig):
     widths: tuple[Width, Width, Width] = (16, 32, 48)
     depths: tuple[Depth, Depth, Depth] = (1, 1, 1)
     """Blocks in each stage of the three levels. The refinement heads belong to the first."""
-    preliminary_depth: int = Field(0, ge=0, le=8)
+    preliminary_depth: int = Field(default=0, ge=0, le=8)
     """Blocks in the preliminary denoising module, or 0 for no such module."""
-    states: int = Field(16, ge=1, le=128)
-    head_size: int = Field(16, ge=1, le=128)
+    states: int = Field(default=16, ge=1, le=128)
+    head_size: int = Field(default=16, ge=1, le=128)
 
 
 def _layer(width: int, config: MuseConfig) -> Mamba2:

@@ -25,19 +25,19 @@ _TIME_FREQUENCIES = 128
 
 class SemsbConfig(NetworkConfig):
     front_end: Literal["waveform", "spectral"] = "spectral"
-    window: int = Field(512, ge=16, le=2048, multiple_of=2)
-    hop: int = Field(256, ge=8, le=1024, multiple_of=2)
-    width: int = Field(128, ge=4, le=1024)
-    blocks: int = Field(3, ge=1, le=24)
-    states: int = Field(16, ge=1, le=128)
-    expand: int = Field(1, ge=1, le=4)
-    head_size: int = Field(32, ge=1, le=128)
+    window: int = Field(default=512, ge=16, le=2048, multiple_of=2)
+    hop: int = Field(default=256, ge=8, le=1024, multiple_of=2)
+    width: int = Field(default=128, ge=4, le=1024)
+    blocks: int = Field(default=3, ge=1, le=24)
+    states: int = Field(default=16, ge=1, le=128)
+    expand: int = Field(default=1, ge=1, le=4)
+    head_size: int = Field(default=32, ge=1, le=128)
     two_way: bool = False
     """Whether the network is told the direction, as unpaired training with both directions needs."""
-    variance: float = Field(0.002, ge=0, le=1)
+    variance: float = Field(default=0.002, ge=0, le=1)
     stochastic: bool = True
     """Whether sampling adds the bridge's noise."""
-    steps: int = Field(1, ge=1, le=100)
+    steps: int = Field(default=1, ge=1, le=100)
 
 
 class WaveformFrontEnd(nn.Module):

@@ -30,10 +30,14 @@ class Stft(nn.Module):
         self.register_buffer("window", window.sqrt() if root_window else window, persistent=False)
 
     def pad(self, audio: Tensor, frame_multiple: int = 1) -> Tensor:
-        """Adds zeros up to the centre of a frame, since past the last centre the inverse is unstable."""
-        frames = -(-max(audio.shape[-1], self.size) // self.hop) + 1
+        """Extends to the centre of a frame, since past the last centre the inverse is unstable."""
+        length = audio.shape[-1]
+        frames = -(-max(length, self.size) // self.hop) + 1
         frames += -frames % frame_multiple
-        return F.pad(audio, (0, (frames - 1) * self.hop + self.size % 2 - audio.shape[-1]))
+        missing = (frames - 1) * self.hop + self.size % 2 - length
+        # After zeros, the noise in the last frames would stand out like a sound worth keeping.
+        mirrored = min(missing, length - 1)
+        return F.pad(F.pad(audio, (0, mirrored), mode="reflect"), (0, missing - mirrored))
 
     def forward(self, audio: Tensor) -> Tensor:
         return torch.stft(audio.float(), self.size, self.hop, window=self.window, return_complex=True).mT

@@ -42,7 +42,8 @@ def narrow_peaks(length: int, rng: Generator) -> Samples:
 def rumble(length: int, rng: Generator) -> Samples:
     """A steep lift of the lowest notes, as in vehicles, wind and ventilation."""
     above_corner = _octaves(length) - np.log2(rng.uniform(25, 250) / 1000)
-    return 1 + np.float32(10 ** rng.uniform(0.4, 1.7)) / (1 + np.exp2(above_corner * rng.uniform(2, 4)))
+    lift = 10 ** rng.uniform(0.4, 1.7) / (1 + np.exp2(above_corner * rng.uniform(2, 4)))
+    return (1 + lift).astype(np.float32)
 
 
 def band_limit(length: int, rng: Generator) -> Samples:

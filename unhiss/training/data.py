@@ -35,7 +35,7 @@ class ArbitraryPairs:
 
 
 class Batches(Dataset[Tensor]):
-    """(2, batch, samples), clean then noisy. A step's batch depends on its number alone, so a run resumes exactly."""
+    """(2, batch, samples), clean then noisy. A batch depends only on its step, so a run can resume."""
 
     def __init__(self, corpus: Corpus, recipe: Recipe) -> None:
         if (recipe.pairs == "true") == bool(corpus.degraded):

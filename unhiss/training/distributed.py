@@ -1,4 +1,4 @@
-"""Several processes under torchrun, each with its own batches. With one process, none of this does anything."""
+"""Several processes under torchrun, each with its own batches. With one process, this does nothing."""
 
 import os
 from collections.abc import Iterator

@@ -124,8 +124,8 @@ class Trainer:
         self._skips_in_a_row += 1
         if self._skips_in_a_row >= _MOST_SKIPS_IN_A_ROW:
             raise UnhissError(
-                f"training stopped: the loss or its gradient was not finite for {self._skips_in_a_row} steps in a row; "
-                "try a lower rate"
+                "training stopped: the loss or its gradient was not finite for "
+                f"{self._skips_in_a_row} steps in a row; try a lower rate"
             )
 
     def _tick(self) -> None:

@@ -1,6 +1,7 @@
 """Makes pairs of clean and degraded speech on the fly."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -85,21 +86,22 @@ class Mixer:
     def degrade(self, clean: Samples, speech_power: float, rng: Generator) -> Samples:
         """(clean, noisy). The SNR refers to `speech_power`, which is that of the whole utterance."""
         mixing, length = self.mixing, len(clean)
-        speech = clean
+        speech, in_room = clean, None
         if rng.random() < mixing.reverberant:
-            speech = degrade.reverberate(clean, random_room(self.rooms, rng), rng.uniform(*mixing.wet))
+            room, wet = random_room(self.rooms, rng), rng.uniform(*mixing.wet)
+            in_room = partial(degrade.reverberate, response=room, wet=wet)
+            speech = in_room(clean)
         pair = np.stack([clean if mixing.dereverberate else speech, speech])
         kind = rng.random()
         if kind < mixing.noise_only:
             pair[:] = 0
         if kind < 1 - mixing.noiseless:
-            pair[1] += degrade.noise_at_snr(
-                self.noise(length, rng), speech_power, rng.uniform(*mixing.snr_db)
-            )
+            noise = degrade.noise_at_snr(self.noise(length, rng), speech_power, rng.uniform(*mixing.snr_db))
+            pair[1] += in_room(noise) if in_room and mixing.noise_in_room else noise
         if rng.random() < mixing.band_limited:
             pair = augment.filtered(pair, augment.band_limit(length, rng))
         if rng.random() < mixing.clipped:
-            pair[1] = degrade.clip_power(pair[1], rng.uniform(0, 1.5))
+            pair[1] = degrade.clip_power(pair[1], rng.uniform(*mixing.clipping_db))
         if rng.random() < mixing.gapped:
             start = rng.integers(-length // 4, length)
             pair[:, max(start, 0) : max(start + rng.integers(length // 2), 0)] = 0
@@ -118,7 +120,7 @@ class Mixer:
 
 
 class PairedSet:
-    """Recorded pairs, taken in a new order each epoch, as they are or mixed afresh with each other's noise."""
+    """Recorded pairs, in a new order each epoch, as they are or mixed afresh with each other's noise."""
 
     def __init__(self, clean: Pool, noisy: Pool, mixing: Mixing, seed: int) -> None:
         self.clean, self.noisy, self.mixing, self.seed = clean, noisy, mixing, seed

@@ -55,7 +55,8 @@ class Muon(torch.optim.Optimizer):
 
 class Optimiser:
     def __init__(self, module: nn.Module, recipe: Recipe) -> None:
-        self.recipe, self.weights = recipe, list(module.parameters())
+        self.recipe = recipe
+        self.weights: list[Tensor] = list(module.parameters())
         matrices, decayed, exempt = [], [], []
         for name, weight in module.named_parameters():
             # A depthwise filter or an output layer of a few rows is no matrix in Muon's sense.

@@ -30,7 +30,7 @@ class Plan:
 def make_plan(
     model: str, preset: str | None = None, changes: Sequence[str] = (), init: str | None = None
 ) -> Plan:
-    """Each change reads like `recipe.rate=1e-3`. `init` names weights to start from, and brings its own config."""
+    """A change reads like `recipe.rate=1e-3`. `init` names weights to start from, with their config."""
     trainable = {name: entry for name, entry in catalogue().items() if not entry.is_baseline}
     if model not in trainable:
         raise UnhissError(f"there is no trainable model {model!r}: choose from {', '.join(trainable)}")

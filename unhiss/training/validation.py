@@ -27,7 +27,7 @@ Scores = dict[str, dict[str, float]]
 def mixed_conditions(speech: Pool, noise: NoiseMaker, rooms: Pool | None, dereverberate: bool) -> Conditions:
     """The same mixtures in every run. The last three conditions catch a model that erases unusual speech."""
     plain = Mixing(snr_db=(2.5, 17.5), dereverberate=dereverberate, wet=(0.3, 0.6))
-    plans = {
+    plans: dict[str, tuple[int, dict[str, object]]] = {
         "noisy": (64, {}),
         "band-limited": (8, {"band_limited": 1}),
         "reverberant": (8, {"reverberant": 1, "snr_db": (15, 40)}),

@@ -6,10 +6,8 @@ from numba import types
 
 from unhiss.mamba.cpu.simd import (
     LANES,
-    MATRIX,
     Floats,
     add_to,
-    compiled_once,
     helper,
     inlined,
     load,
@@ -18,6 +16,7 @@ from unhiss.mamba.cpu.simd import (
     spread,
     spread_strided,
     store,
+    viewing,
 )
 
 
@@ -59,8 +58,8 @@ def _multiply_strip(
                 store(out, min(top + i, last), column + j * LANES, sums[i * width + j])
 
 
+@helper
 def _multiply(out: Floats, left: Floats, right: Floats, accumulate: bool) -> None:
-    """out = left @ right, or out += left @ right. `left` may have any strides."""
     column, columns = 0, out.shape[1]
     while column < columns:
         remaining = (columns - column) // LANES
@@ -75,7 +74,11 @@ def _multiply(out: Floats, left: Floats, right: Floats, accumulate: bool) -> Non
             column += LANES
 
 
-multiply = compiled_once(_multiply, MATRIX, MATRIX, MATRIX, types.boolean)
+@viewing
+def multiply(out: Floats, left: Floats, right: Floats, accumulate: bool) -> None:
+    """out = left @ right, or out += left @ right. `left` may have any strides."""
+    # A slice with a step hides the layout from Numba, which then compiles the product once for all callers.
+    _multiply(out[::1, ::1], left[::1, ::1], right[::1, ::1], types.boolean(accumulate))
 
 
 def _make_scan(rows_decay: bool) -> Callable[..., None]:

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -21,22 +21,20 @@ Vector: TypeAlias = Any
 # The scan keeps LANES vectors in registers: 16 of AVX-512's 32, or 8 where registers are narrower.
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 
+# Numba's annotations count the typing context, which callers do not pass.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 # Helpers allocate nothing, so they can skip Numba's reference counting.
 _INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-helper = njit(_nrt=False, **_INNER)
-inlined = njit(_nrt=False, forceinline=True, **_INNER)
+_UNCOUNTED = _INNER | {"_nrt": False}
+helper = njit(**_UNCOUNTED)
+inlined = njit(forceinline=True, **_UNCOUNTED)
 # Without reference counts a function may not return a view, so these are pasted into their callers.
 viewing = njit(inline="always")
 allocating = njit(**_INNER)
-MATRIX = types.float32[:, :]
-
-
-def compiled_once(function: Callable[..., None], *argument_types: Any) -> Callable[..., None]:
-    """A helper with one signature for arrays of every layout, which saves compiling it for each."""
-    return njit(argument_types, _nrt=False, **_INNER)(function)
 
 
 class _VectorType(types.Type):

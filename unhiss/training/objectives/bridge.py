@@ -33,7 +33,7 @@ class BridgeMatching(Objective):
 
     @torch.no_grad()
     def _couple(self, clean: Tensor, degraded: Tensor) -> tuple[Tensor, Tensor]:
-        """The two ends of the backward rows and then the forward rows. The end that a row heads for is real."""
+        """Both ends of the backward rows, then of the forward rows. A row always heads for a real end."""
         if self.progress < 1 - self.recipe.fine_tuning:
             return torch.cat([clean, clean]), torch.cat([degraded, degraded])
         settings = self.recipe.simulation_steps, self.network.config.variance
