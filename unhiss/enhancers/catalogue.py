@@ -3,8 +3,9 @@
 import functools
 import tempfile
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -14,6 +15,8 @@ from unhiss.enhancers.baselines import BASELINES
 from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE, file_sha256, first_problem
 from unhiss.errors import UnhissError
 from unhiss.paths import shipped
+
+T = TypeVar("T")
 
 MAX_VISITOR_BYTES = 250_000_000
 
@@ -59,7 +62,7 @@ class Entry(BaseModel):
 
 def catalogue() -> dict[str, Entry]:
     """Every model and baseline by name, in the order in which to show them."""
-    entries = [_read_entry(path) for path in shipped("hub_configs").glob("[!.]*.toml")]
+    entries = [read_named_toml(path, Entry) for path in shipped("hub_configs").glob("[!.]*.toml")]
     return {entry.name: entry for entry in sorted(entries, key=lambda entry: (entry.order, entry.name))}
 
 
@@ -98,9 +101,10 @@ def find_weights(name: str) -> Path:
     )
 
 
-def _read_entry(path: Path) -> Entry:
+def read_named_toml(path: Path, kind: Callable[..., T]) -> T:
+    """Builds `kind` from the file's keys, with the file's stem as its name."""
     try:
-        return Entry(name=path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return kind(name=path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         raise UnhissError(f"{path} is wrong at {first_problem(error)}") from None
     except tomllib.TOMLDecodeError as error:

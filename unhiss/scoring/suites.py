@@ -1,16 +1,15 @@
 """What a system is scored on: a suite defined in eval/suites/, or a folder of the user's."""
 
 import hashlib
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from unhiss.audio.decode import load_mono
-from unhiss.enhancers.checkpoint_header import first_problem
+from unhiss.enhancers.catalogue import read_named_toml
 from unhiss.errors import UnhissError
 from unhiss.paths import shipped
 from unhiss.scoring.derive import Degradation
@@ -104,7 +103,10 @@ class Suite:
 
 
 def definitions() -> dict[str, Definition]:
-    return {path.stem: _read_definition(path) for path in sorted(shipped("eval/suites").glob("[!.]*.toml"))}
+    return {
+        path.stem: read_named_toml(path, Definition)
+        for path in sorted(shipped("eval/suites").glob("[!.]*.toml"))
+    }
 
 
 def load_suite(name: str | Path, data: Path | None = None) -> Suite:
@@ -190,12 +192,3 @@ def _is_copy(suite: Suite, definition: Definition) -> bool:
 def _named(suite: Suite, definition: Definition) -> Suite:
     identity = definition.model_dump(include={"name", "title", "version", "synthetic"})
     return replace(suite, info=suite.info.model_copy(update=identity))
-
-
-def _read_definition(path: Path) -> Definition:
-    try:
-        return Definition(name=path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise UnhissError(f"{path} is wrong at {first_problem(error)}") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UnhissError(f"{path} is not valid TOML: {error}") from None

@@ -69,7 +69,7 @@ def source_length(length: int, speed: float) -> int:
 def stretched(audio: np.ndarray, length: int, curve: Samples) -> Samples:
     """Changes speed and pitch so that the audio fills `length` samples, and equalises it in the same FFT."""
     spectrum = fft.rfft(audio.astype(np.float32))[: len(curve)]
-    return fft.irfft(spectrum * curve[: len(spectrum)], length) * np.float32(length / len(audio))
+    return fft.irfft(spectrum * curve[: len(spectrum)] * (length / len(audio)), length)
 
 
 def wander(length: int, rng: Generator) -> Samples:

@@ -29,7 +29,7 @@ _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 # Helpers allocate nothing, so they can skip Numba's reference counting.
 _INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_UNCOUNTED = _INNER | {"_nrt": False}
+_UNCOUNTED: dict[str, Any] = _INNER | {"_nrt": False}
 helper = njit(**_UNCOUNTED)
 inlined = njit(forceinline=True, **_UNCOUNTED)
 # Without reference counts a function may not return a view, so these are pasted into their callers.
