@@ -15,7 +15,7 @@ from unhiss.scoring.metrics import score_pair
 from unhiss.training.plan import make_plan
 
 MODELS = [name for name, entry in catalogue().items() if not entry.is_baseline]
-PINNED_PESQ = {}
+PINNED_PESQ = {"amusepp": 1.558, "musepp": 1.545, "matse": 1.585, "semsb": 1.685, "semsb-paired": 1.736}
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
