@@ -1,6 +1,7 @@
 """Whole runs of `unhiss train` and `unhiss adapt`, on tiny networks."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -249,3 +250,21 @@ def test_unpaired_training_and_then_adapting(pools, tmp_path):
     start, end = history(tmp_path / "own")
     assert end["steps"] == start["steps"] + 30
     assert end["merit"] > start["merit"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_thread_of_the_process_group_outlasts_a_run():
+    """One that still holds a tensor when Python ends aborts the process, now and then."""
+    script = """
+import pathlib, torch
+from unhiss.training import distributed
+def threads():
+    return sum("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+with distributed.joined():
+    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
+    assert threads()
+assert not threads()
+"""
+    launch = {"TORCHELASTIC_RUN_ID": "1", "RANK": "0", "WORLD_SIZE": "1", "UNHISS_BACKEND": "cpu"}
+    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | launch | address, check=True, timeout=120)

@@ -1,5 +1,6 @@
 """Several processes under torchrun, each with its own batches. With one process, this does nothing."""
 
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,9 @@ def joined() -> Iterator[torch.device]:
     if not dist.is_torchelastic_launched():
         yield device
         return
+    # Optimisers import this, and its default arguments would then keep the group alive. The group's threads
+    # would outlast Python, and can abort a finished run.
+    importlib.import_module("torch.distributed.nn.functional")
     # The others wait while the first validates, or decodes a corpus.
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
     try:
