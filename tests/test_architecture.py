@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "unhiss"
-LAYERS = ["audio", "mamba", "networks", "enhancers", "scoring", "training", "board", "web", "cli"]
+LAYERS = ["audio", "mamba", "networks", "enhancers", "scoring", "training", "board", "web", "bench", "cli"]
 CORNERS = {"gradio": "web", "sqlalchemy": "board", "numba": "mamba/cpu", "mamba_ssm": "mamba/cuda.py"}
 
 

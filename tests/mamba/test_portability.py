@@ -16,7 +16,7 @@ COMPARE = """
 import copy, torch
 from concurrent.futures import ThreadPoolExecutor
 from unhiss.mamba.layer import Mamba2
-from unhiss.networks.codec import NormAct
+from unhiss.networks.layers import NormAct
 
 torch.manual_seed(0)
 torch.set_num_threads(2)

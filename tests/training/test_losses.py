@@ -37,7 +37,7 @@ def test_the_spectral_terms_of_a_halved_and_turned_spectrum():
         Estimate(spectrum.abs(), spectrum, None),
         Estimate(spectrum.abs() / 2, 0.5j * spectrum, None),
     )
-    terms = losses.spectral_terms(EVERY_TERM, target, estimate, lambda _: (None, 0 * spectrum))
+    terms = losses.spectral_terms(EVERY_TERM, lambda: target, estimate, lambda _: (None, 0 * spectrum))
     assert terms == pytest.approx(
         {"magnitude": 1, "phase": math.pi / 2, "complex": 5, "consistency": 1}, abs=1e-3
     )

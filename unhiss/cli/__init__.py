@@ -4,6 +4,8 @@ A module's docstring is its help. It imports its work inside `run`, so that `--h
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -31,6 +33,9 @@ def _build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Searching torch's and Numba's objects for garbage, on import and at exit, is a quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     arguments = _build_parser().parse_args(argv)
     try:
         return int(arguments.run(arguments) or 0)

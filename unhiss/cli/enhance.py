@@ -3,10 +3,15 @@
 import argparse
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from unhiss import DEFAULT_MODEL
 from unhiss.errors import UnhissError
+
+if TYPE_CHECKING:
+    from unhiss.enhancers.batch import Progress
 
 _SECONDS_BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f} s of audio [{elapsed}<{remaining}]"
 
@@ -36,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from unhiss.enhancers.batch import plan
+    from unhiss.enhancers.batch import for_each_file, plan
     from unhiss.enhancers.catalogue import load_enhancer
     from unhiss.enhancers.pipeline import check_settings
 
@@ -48,18 +53,21 @@ def run(arguments: argparse.Namespace) -> int:
         output.mkdir(parents=True, exist_ok=True)
     jobs = plan(arguments.input, output)
     if not arguments.input.is_dir():
-        _clean(arguments.input, jobs[arguments.input], arguments)
+        _clean(arguments.input, jobs[arguments.input], arguments, lambda done, total: None)
         return 0
 
     # A wrong model is one mistake, not one for each file.
-    load_enhancer(arguments.model)
-    failures = 0
-    for source, target in tqdm(jobs.items(), unit="file", leave=False, mininterval=_redraw_seconds()):
-        try:
-            _clean(source, target, arguments)
-        except (UnhissError, OSError) as error:
-            failures += 1
-            tqdm.write(f"unhiss: {source.relative_to(arguments.input)}: {error}", file=sys.stderr)
+    enhancer, failures = load_enhancer(arguments.model), 0
+    outcomes = for_each_file(
+        enhancer, jobs, lambda source, tell: _clean(source, jobs[source], arguments, tell)
+    )
+    with closing(outcomes):
+        for source, error in tqdm(
+            outcomes, total=len(jobs), unit="file", leave=False, mininterval=_redraw_seconds()
+        ):
+            if error:
+                failures += 1
+                tqdm.write(f"unhiss: {source.relative_to(arguments.input)}: {error}", file=sys.stderr)
     print(f"Cleaned {len(jobs) - failures} of {len(jobs)} files into {output}")
     return 1 if failures else 0
 
@@ -69,7 +77,7 @@ def _redraw_seconds() -> float:
     return 0.2 if sys.stderr.isatty() else 5
 
 
-def _clean(source: Path, target: Path, arguments: argparse.Namespace) -> None:
+def _clean(source: Path, target: Path, arguments: argparse.Namespace, tell: "Progress") -> None:
     from tqdm import tqdm
 
     from unhiss.enhancers.batch import enhance_file
@@ -83,6 +91,7 @@ def _clean(source: Path, target: Path, arguments: argparse.Namespace) -> None:
     with tqdm(desc=source.name, bar_format=_SECONDS_BAR, delay=pause, mininterval=pause, leave=False) as bar:
 
         def show(done: float, total: float | None) -> None:
+            tell(done, total)
             bar.total = total and max(total, done)
             bar.update(done - bar.n)
 

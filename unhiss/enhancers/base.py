@@ -1,9 +1,14 @@
 """The one interface behind which every model and baseline works."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Enhancer(ABC):
@@ -28,6 +33,10 @@ class Enhancer(ABC):
         self, audio: NDArray[np.float32], *, steps: int | None = None, seed: int = 0
     ) -> NDArray[np.float32]:
         """Cleans each row on its own, leaving `audio` untouched."""
+
+    def map(self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+        """For independent work that calls this enhancer. It keeps its order, but may use threads."""
+        return map(work, pieces)
 
     def macs_per_second(self, steps: int | None = None) -> float | None:
         """Multiply-accumulates per second of audio, where they can be counted."""

@@ -1,7 +1,9 @@
 """Cleaning files on disk, one or a folder at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from unhiss.audio import encode, limits
@@ -13,6 +15,9 @@ from unhiss.errors import UnhissError
 
 Progress = Callable[[float, float | None], None]
 """Is told the seconds done and, if the file declares it, their total. To cancel, it raises."""
+
+# Half a minute of 16 kHz WAV. A longer file has chunks enough to fill the cores alone.
+_SHORT_FILE_BYTES = 1_000_000
 
 
 def enhance_file(
@@ -39,6 +44,38 @@ def enhance_file(
 
         cleaned = enhance_blocks(enhancer, recording.blocks, rate, strength=strength, steps=steps, seed=seed)
         encode.write_audio(target, replace(recording, blocks=reported(cleaned)))
+
+
+def for_each_file(
+    enhancer: Enhancer, sources: Iterable[Path], clean: Callable[[Path, Progress], None]
+) -> Generator[tuple[Path, Exception | None], None, None]:
+    """Each file in order, with the reason if it failed. Short files are cleaned side by side.
+
+    `clean` must tell its progress to the function that it is given, which stops it once this loop is left.
+    """
+    left = threading.Event()
+
+    def stop_if_left(done: float, total: float | None) -> None:
+        if left.is_set():
+            raise UnhissError("stopped")
+
+    def attempt(source: Path) -> tuple[Path, Exception | None]:
+        try:
+            clean(source, stop_if_left)
+        except (UnhissError, OSError) as error:
+            return source, error
+        return source, None
+
+    try:
+        for short, group in groupby(sources, _is_short):
+            run = enhancer.map if short else map
+            yield from run(attempt, group)
+    finally:
+        left.set()
+
+
+def _is_short(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _SHORT_FILE_BYTES
 
 
 def plan(source: Path, target: Path) -> dict[Path, Path]:

@@ -62,7 +62,7 @@ class Entry(BaseModel):
 
 def catalogue() -> dict[str, Entry]:
     """Every model and baseline by name, in the order in which to show them."""
-    entries = [read_named_toml(path, Entry) for path in shipped("hub_configs").glob("[!.]*.toml")]
+    entries = [_read_entry(*_identify(path)) for path in shipped("hub_configs").glob("[!.]*.toml")]
     return {entry.name: entry for entry in sorted(entries, key=lambda entry: (entry.order, entry.name))}
 
 
@@ -134,9 +134,14 @@ def _entry_weights(entry: Entry) -> Path:
 
 
 def _identify(path: Path) -> tuple[Path, tuple[int, ...]]:
-    """A file and its version, so that a checkpoint that training has replaced is read again."""
+    """A file and its version, so that one that has been replaced is read again."""
     status = path.stat() if path.exists() else None
     return path.absolute(), (status.st_ino, status.st_mtime_ns, status.st_size) if status else ()
+
+
+@functools.lru_cache(maxsize=256)
+def _read_entry(path: Path, version: tuple[int, ...]) -> Entry:
+    return read_named_toml(path, Entry)
 
 
 @functools.lru_cache(maxsize=16)
@@ -157,4 +162,5 @@ def from_checkpoint(path: Path, name: str, title: str) -> Enhancer:
 
     limit_threads()
     checkpoint = load_checkpoint(path, name)
+    checkpoint.network.freeze()
     return NeuralEnhancer(checkpoint.network, name, title=title, weights_sha256=checkpoint.sha256)

@@ -1,10 +1,13 @@
 """A trained network behind the Enhancer interface."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from unhiss.enhancers.base import Enhancer
+from unhiss.enhancers.base import Enhancer, R, T
+from unhiss.enhancers.threads import side_by_side
 from unhiss.mamba.backend import default_device
 from unhiss.networks.base import SAMPLE_RATE, Network
 
@@ -41,6 +44,9 @@ class NeuralEnhancer(Enhancer):
     def _sample(self, noisy: torch.Tensor, steps: int | None, seed: int) -> torch.Tensor:
         generator = torch.Generator(self.device).manual_seed(seed)
         return self.network.enhance(noisy, steps or self.default_steps, generator)
+
+    def map(self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+        return side_by_side(work, pieces) if self.device.type == "cpu" else map(work, pieces)
 
     def macs_per_second(self, steps: int | None = None) -> float:
         from unhiss.networks.cost import macs_per_second

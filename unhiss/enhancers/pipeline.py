@@ -1,6 +1,5 @@
 """The one way from a recording to its cleaned version, for the page, the commands and scoring."""
 
-import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -51,15 +50,16 @@ def enhance_blocks(
     steps: int | None = None,
     seed: int = 0,
 ) -> Iterator[Samples]:
-    """Cleans a stream of checked (samples, channels), holding two chunks at a time."""
+    """Cleans a stream of checked (samples, channels), holding only a few chunks at a time."""
     check_settings(strength, steps, seed)
     if strength == 0:
         return iter(blocks)
 
-    def clean(chunk: Samples, chunk_seed: int) -> Samples:
+    def clean(numbered: tuple[int, Samples]) -> Samples:
+        chunk_seed, chunk = numbered
         model = partial(_run, enhancer, steps=steps, seed=chunk_seed)
         channel = partial(_clean_channel, model, sample_rate=sample_rate, model_rate=enhancer.sample_rate)
-        cleaned = _map_distinct_channels(channel, chunk)
+        cleaned = _map_distinct_channels(enhancer, channel, chunk)
         # Cleaning clipped speech rebuilds peaks above full scale, which saving would clip again.
         cleaned = limit_peaks(cleaned, sample_rate, ceiling=max(1.0, float(np.abs(chunk).max())))
         return blend(chunk, cleaned, strength)
@@ -67,7 +67,7 @@ def enhance_blocks(
     size = int(enhancer.chunk_seconds * sample_rate)
     overlap = min(round(_OVERLAP_SECONDS * sample_rate), size // 4)
     # Each chunk has its own seed, or a sampling model would repeat its noise every few seconds.
-    return chunks.join(map(clean, chunks.split(blocks, size, overlap), itertools.count(seed)), overlap)
+    return chunks.join(enhancer.map(clean, enumerate(chunks.split(blocks, size, overlap), seed)), overlap)
 
 
 def blend(original: Samples, cleaned: Samples, strength: float) -> Samples:
@@ -88,15 +88,18 @@ def _run(enhancer: Enhancer, audio: Samples, steps: int | None, seed: int) -> Sa
     return enhancer(audio[None], steps=steps, seed=seed)[0]
 
 
-def _map_distinct_channels(clean: Callable[[Samples], Samples], chunk: Samples) -> Samples:
+def _map_distinct_channels(
+    enhancer: Enhancer, clean: Callable[[Samples], Samples], chunk: Samples
+) -> Samples:
     """Cleans each channel on its own, but copies the result to any channel that repeats another."""
     channels = np.ascontiguousarray(chunk.T)
-    cleaned: list[Samples] = []
-    for channel in channels:
-        twins = (done for other, done in zip(channels, cleaned, strict=False) if (other == channel).all())
-        twin = next(twins, None)
-        cleaned.append(clean(channel) if twin is None else twin)
-    return np.stack(cleaned, axis=1, dtype=np.float32)
+    firsts = [
+        next((i for i in range(index) if np.array_equal(channels[i], channel)), index)
+        for index, channel in enumerate(channels)
+    ]
+    distinct = sorted(set(firsts))
+    cleaned = dict(zip(distinct, enhancer.map(clean, (channels[i] for i in distinct)), strict=True))
+    return np.stack([cleaned[i] for i in firsts], axis=1, dtype=np.float32)
 
 
 def _clean_channel(

@@ -4,21 +4,28 @@ import functools
 import importlib.util
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from unhiss.cores import available_cores
 from unhiss.errors import UnhissError
-from unhiss.mamba import reference
+from unhiss.mamba import plain, reference
+from unhiss.memory import keep_freed_memory
 
 _CHOICES = ("auto", "reference", "cpu", "cuda")
 
 
 class Operations(NamedTuple):
-    mamba: Callable[[Tensor, reference.LayerWeights, reference.Directions], Tensor]
-    norm_prelu: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = reference.norm_prelu
+    mamba: Callable[[Tensor, Any, reference.Directions], Tensor]
+    pack: Callable[[reference.LayerWeights], Any] = lambda weights: weights
+    """Lays the weights out as `mamba` takes them."""
+    norm_prelu: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = plain.norm_prelu
+    layer_norm: Callable[[Tensor, Tensor, Tensor], Tensor] = plain.layer_norm
+    convolve: Callable[[Tensor, Tensor, Tensor | None, int], Tensor] = plain.convolve
+    attend: Callable[[Tensor, int], Tensor] = plain.attend
+    compressed_distance: Callable[[Tensor, Tensor, float], Tensor] = plain.compressed_distance
 
 
 def _choice() -> str:
@@ -45,9 +52,18 @@ def limit_threads(count: int | None = None) -> None:
 @functools.cache
 def _load(device_type: str) -> Operations:
     if device_type == "cpu":
-        from unhiss.mamba.cpu import adapter, norm
+        from unhiss.mamba.cpu import adapter, attention, compression, convolution, layer_norm, norm
 
-        return Operations(adapter.mamba, norm.norm_prelu)
+        keep_freed_memory()
+        return Operations(
+            adapter.mamba,
+            adapter.pack,
+            norm.norm_prelu,
+            layer_norm.layer_norm,
+            convolution.convolve,
+            attention.attend,
+            compression.compressed_distance,
+        )
     if device_type == "cuda" and importlib.util.find_spec("mamba_ssm"):
         from unhiss.mamba import cuda
 
@@ -56,5 +72,5 @@ def _load(device_type: str) -> Operations:
 
 
 def operations_for(tensor: Tensor) -> Operations:
-    plain = _choice() == "reference" or tensor.dtype == torch.float64
-    return _load("reference" if plain else tensor.device.type)
+    is_plain = _choice() == "reference" or tensor.dtype in (torch.float64, torch.complex128)
+    return _load("reference" if is_plain else tensor.device.type)

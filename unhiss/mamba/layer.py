@@ -1,11 +1,12 @@
 """The Mamba-2 layer, with mamba-ssm's parameters and state-dict keys."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from unhiss.mamba.backend import operations_for
+from unhiss.mamba.backend import Operations, operations_for
 from unhiss.mamba.reference import BACKWARD, FORWARD, NORM_EPSILON, Directions, LayerWeights
 
 
@@ -28,6 +29,11 @@ class Mamba2(nn.Module):
         self.D = nn.Parameter(torch.ones(heads))
         self.norm = nn.RMSNorm(channels, NORM_EPSILON)
         self.out_proj = nn.Linear(channels, width, bias=False)
+        self._packed: dict[Operations, Any] | None = None
+
+    def freeze(self) -> None:
+        """Promises that the weights and `then` never change again, so that they are laid out only once."""
+        self._packed = {}
 
     def forward(self, u: Tensor, directions: Directions = FORWARD, then: Tensor | None = None) -> Tensor:
         """Runs along the last axis but one of (batch, steps, width) or (outer, inner, steps, width).
@@ -37,10 +43,17 @@ class Mamba2(nn.Module):
         """
         if u.ndim == 3:
             return self.forward(u[None], directions, then)[0]
-        with torch.autocast(u.device.type, enabled=False):
+        operations = operations_for(u)
+        kept = {} if self._packed is None or torch.is_grad_enabled() else self._packed
+        if operations not in kept:
+            kept[operations] = operations.pack(self._weights(then))
+        return operations.mamba(u, kept[operations], directions)
+
+    def _weights(self, then: Tensor | None) -> LayerWeights:
+        with torch.autocast(self.D.device.type, enabled=False):
             project_out = self.out_proj.weight if then is None else then @ self.out_proj.weight
         assert self.conv1d.bias is not None
-        weights = LayerWeights(
+        return LayerWeights(
             self.in_proj.weight,
             self.conv1d.weight[:, 0],
             self.conv1d.bias,
@@ -50,7 +63,6 @@ class Mamba2(nn.Module):
             self.norm.weight,
             project_out,
         )
-        return operations_for(u).mamba(u, weights, directions)
 
 
 class TwoWayMamba(nn.Module):

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-NORM_EPSILON = 1e-5
+from unhiss.mamba.plain import NORM_EPSILON
+
 _CHUNK = 16
 
 Directions = tuple[int, ...]
@@ -97,9 +98,3 @@ def mamba(
         for step in directions
     )
     return F.linear(sum(others, first), weights.project_out).unflatten(0, u.shape[:2])
-
-
-def norm_prelu(x: Tensor, weight: Tensor, bias: Tensor, slope: Tensor) -> Tensor:
-    """Instance norm and PReLU on (batch, channels, frames, bins), as follows each convolution."""
-    # A group for each channel is an instance norm that keeps the channels-last layout.
-    return F.prelu(F.group_norm(x, len(weight), weight, bias, NORM_EPSILON), slope)

@@ -6,6 +6,8 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
+from unhiss.mamba.layer import Mamba2
+
 SAMPLE_RATE = 16_000
 
 
@@ -29,6 +31,12 @@ class Network(nn.Module):
     ) -> Tensor:
         """Cleans (batch, samples) of any length and level, returning the same shape and level."""
         raise NotImplementedError
+
+    def freeze(self) -> None:
+        """For a network whose weights and device never change again. It then runs faster on short audio."""
+        for module in self.modules():
+            if isinstance(module, Mamba2):
+                module.freeze()
 
 
 def centred_unit_level(audio: Tensor) -> tuple[Tensor, Tensor]:

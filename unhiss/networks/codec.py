@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from unhiss.mamba.backend import operations_for
 from unhiss.networks.base import Network, NetworkConfig, centred_unit_level
+from unhiss.networks.layers import Conv, NormAct
 from unhiss.networks.spectrum import (
     Bands,
     Stft,
@@ -53,26 +54,11 @@ class Estimate(NamedTuple):
     waveform: Tensor
 
 
-class NormAct(nn.Module):
-    """Instance norm, then PReLU."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.ones(channels))
-        self.bias = nn.Parameter(torch.zeros(channels))
-        self.slope = nn.Parameter(torch.full((channels,), 0.25))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return operations_for(x).norm_prelu(x, self.weight, self.bias, self.slope)
-
-
 class DenseBlock(nn.Module):
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(width * (i + 1), width, 3, dilation=(2**i, 1), padding=(2**i, 1)), NormAct(width)
-            )
+            nn.Sequential(Conv(width * (i + 1), width, 3, dilation=2**i), NormAct(width))
             for i in range(depth)
         )
 
@@ -90,14 +76,14 @@ class Widener(nn.Module):
         super().__init__()
         self.bins = bins
         self.pointwise = nn.Conv2d(width, 4 * width, 1, bias=False)
-        self.depthwise = nn.Conv2d(width, width, (1, 3), padding=(0, 1), groups=width, bias=False)
+        self.depthwise = Conv(width, width, (1, 3), depthwise=True, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         batch, width, frames, _ = x.shape
         # Only the rows that are kept are computed, in an order that makes the shuffle a view.
         weight = self.pointwise.weight.unflatten(0, (width, 2, 2))[:, 0].transpose(0, 1).flatten(0, 1)
-        doubled = F.conv2d(x, weight).permute(0, 2, 3, 1).reshape(batch, frames, -1, width)
-        wide = self.depthwise(doubled.permute(0, 3, 1, 2))
+        doubled = operations_for(x).convolve(x.permute(0, 2, 3, 1), weight, None, 1)
+        wide = self.depthwise(doubled.reshape(batch, frames, -1, width).permute(0, 3, 1, 2))
         return wide if wide.shape[-1] == self.bins else wide[..., : self.bins]
 
 
@@ -119,15 +105,15 @@ class SpectralNetwork(Network):
         self.bands = Bands(self.stft.bins, config.bands) if config.bands else None
         self.rows = config.bands or self.stft.bins
         self.encoder = nn.Sequential(
-            nn.Conv2d(2 if config.features == "polar" else 8, width, 1),
+            Conv(2 if config.features == "polar" else 8, width, 1),
             NormAct(width),
             DenseBlock(width, config.dense_depth),
             nn.Conv2d(width, width, (1, 3), stride=(1, 2), padding=(0, 1)),
             NormAct(width),
         )
         if config.outputs == "direct":
-            mask_layers = [nn.Conv2d(width, 1, 1), NormAct(1), nn.Conv2d(1, 1, 1)]
-            phase_layers = [NormAct(width), nn.Conv2d(width, 2, 1)]
+            mask_layers = [Conv(width, 1, 1), NormAct(1), Conv(1, 1, 1)]
+            phase_layers = [NormAct(width), Conv(width, 2, 1)]
             self.mask_slope = nn.Parameter(torch.ones(self.stft.bins))
         else:
             mask_layers, phase_layers = [_silent_output(width, 3)], [_silent_output(width, 2)]
@@ -198,8 +184,8 @@ class SpectralNetwork(Network):
         return Estimate(magnitude, spectrum, self.stft.inverse(expand(spectrum, POWER), noisy.length))
 
 
-def _silent_output(width: int, outputs: int) -> nn.Conv2d:
-    layer = nn.Conv2d(width, outputs, 1)
+def _silent_output(width: int, outputs: int) -> Conv:
+    layer = Conv(width, outputs, 1)
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer

@@ -5,8 +5,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from unhiss.mamba.backend import operations_for
 from unhiss.mamba.layer import TwoWayMamba
 from unhiss.networks.codec import CodecConfig, SpectralNetwork
+from unhiss.networks.layers import Conv, LayerNorm, Pointwise
 
 _ATTENTION_HEADS = 4
 
@@ -27,12 +29,12 @@ class ConvFeedForward(nn.Module):
         if kernel_size % 2 == 0:
             raise ValueError(f"the kernel size, {kernel_size}, is not odd")
         inner = 2 * width
-        self.widen = nn.Linear(width, 2 * inner)
-        self.conv = nn.Conv2d(inner, inner, (1, kernel_size), padding=(0, kernel_size // 2), groups=inner)
+        self.widen = Pointwise(width, 2 * inner)
+        self.conv = Conv(inner, inner, (1, kernel_size), depthwise=True)
         self.excite = nn.Sequential(
             nn.Linear(inner, width // 2), nn.ReLU(), nn.Linear(width // 2, inner), nn.Sigmoid()
         )
-        self.narrow = nn.Linear(inner, width)
+        self.narrow = Pointwise(inner, width)
 
     def forward(self, x: Tensor) -> Tensor:
         gated = F.glu(self.widen(x))
@@ -43,13 +45,12 @@ class ConvFeedForward(nn.Module):
 class SelfAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.project_in = nn.Linear(width, 3 * width)
-        self.project_out = nn.Linear(width, width)
+        self.project_in = Pointwise(width, 3 * width)
+        self.project_out = Pointwise(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        projected = self.project_in(x.flatten(0, 1)).unflatten(-1, (3, _ATTENTION_HEADS, -1))
-        attended = F.scaled_dot_product_attention(*projected.permute(2, 0, 3, 1, 4).unbind())
-        return self.project_out(attended.transpose(1, 2).reshape(x.shape))
+        attended = operations_for(x).attend(self.project_in(x).flatten(0, 1), _ATTENTION_HEADS)
+        return self.project_out(attended.unflatten(0, x.shape[:2]))
 
 
 class Macaron(nn.Module):
@@ -58,12 +59,12 @@ class Macaron(nn.Module):
     def __init__(self, mixer: nn.Module, config: MatseConfig) -> None:
         super().__init__()
         width = config.width
-        self.before = nn.Sequential(nn.LayerNorm(width), ConvFeedForward(width, config.kernel_size))
-        self.mixer = nn.Sequential(nn.LayerNorm(width), mixer)
+        self.before = nn.Sequential(LayerNorm(width), ConvFeedForward(width, config.kernel_size))
+        self.mixer = nn.Sequential(LayerNorm(width), mixer)
         self.after = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.SiLU(), nn.Linear(4 * width, width)
+            LayerNorm(width), Pointwise(width, 4 * width), nn.SiLU(), Pointwise(4 * width, width)
         )
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
         x = torch.add(x, self.before(x), alpha=0.5)

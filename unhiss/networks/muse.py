@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from unhiss.mamba.layer import Mamba2
 from unhiss.mamba.reference import BACKWARD, BOTH
 from unhiss.networks.codec import CodecConfig, SpectralNetwork
+from unhiss.networks.layers import Conv
 
 Width = Annotated[int, Field(ge=4, le=256, multiple_of=4)]
 Depth = Annotated[int, Field(ge=1, le=8)]
@@ -71,8 +72,8 @@ class Stage(nn.Module):
 
 
 def _resize(width: int, shuffled_width: int, shuffle: nn.Module) -> nn.Sequential:
-    depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
-    return nn.Sequential(depthwise, nn.Conv2d(width, shuffled_width, 1, bias=False), shuffle)
+    depthwise = Conv(width, width, 3, depthwise=True, bias=False)
+    return nn.Sequential(depthwise, Conv(width, shuffled_width, 1, bias=False), shuffle)
 
 
 class Level(nn.Module):
@@ -85,7 +86,7 @@ class Level(nn.Module):
         self.down = _resize(width, inner_width // 4, nn.PixelUnshuffle(2))
         self.inner = Level(1, config) if index == 0 else Stage(inner_width, config.depths[2], config)
         self.up = _resize(inner_width, 4 * width, nn.PixelShuffle(2))
-        self.fuse = nn.Conv2d(2 * width, width, 1, bias=False)
+        self.fuse = Conv(2 * width, width, 1, bias=False)
         self.after = Stage(width, config.depths[index], config)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -106,15 +107,13 @@ class Muse(SpectralNetwork):
         self.preliminary = None
         if config.preliminary_depth:
             self.preliminary = nn.Sequential(
-                nn.Conv2d(width, width, 3, padding=1),
+                Conv(width, width, 3),
                 Stage(width, config.preliminary_depth, config),
-                nn.Conv2d(width, width, 3, padding=1),
+                Conv(width, width, 3),
             )
         self.unet = Level(0, config)
         self.magnitude_head, self.phase_head = (
-            nn.Sequential(
-                Stage(width, config.depths[0], config), nn.Conv2d(width, width, 3, padding=1, bias=False)
-            )
+            nn.Sequential(Stage(width, config.depths[0], config), Conv(width, width, 3, bias=False))
             for _ in range(2)
         )
 

@@ -1,8 +1,11 @@
 """From waveforms to compressed spectra and back, and fixed views of a spectrum."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 
@@ -40,22 +43,41 @@ class Stft(nn.Module):
         return F.pad(F.pad(audio, (0, mirrored), mode="reflect"), (0, missing - mirrored))
 
     def forward(self, audio: Tensor) -> Tensor:
-        return torch.stft(audio.float(), self.size, self.hop, window=self.window, return_complex=True).mT
+        return _Transform.apply(F.pad(audio.float(), (self.size // 2, self.size // 2), mode="reflect"), self)
 
     def inverse(self, spectrum: Tensor, length: int) -> Tensor:
         """As torch.istft, but by shifted sums, whose gradient is far cheaper."""
         pieces = torch.fft.irfft(spectrum, self.size) * self.window
         weight = self.window.square().expand(1, spectrum.shape[1], -1)
         kept = slice(self.size // 2, self.size // 2 + length)
-        return self._overlap_add(pieces)[:, kept] / self._overlap_add(weight)[:, kept]
+        return self.overlap_add(pieces)[:, kept] / self.overlap_add(weight)[:, kept]
 
-    def _overlap_add(self, pieces: Tensor) -> Tensor:
+    def overlap_add(self, pieces: Tensor) -> Tensor:
         parts = pieces.split(self.hop, -1)
         first, *others = (
             F.pad(part, (0, self.hop - part.shape[-1], shift, len(parts) - 1 - shift))
             for shift, part in enumerate(parts)
         )
         return sum(others, first).flatten(1)
+
+
+class _Transform(torch.autograd.Function):
+    """As torch.stft, but its gradient takes a real FFT and shifted sums, not a complex one and a scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, audio: Tensor, stft: Stft) -> Tensor:
+        ctx.stft, ctx.length = stft, audio.shape[-1]
+        return torch.fft.rfft(audio.unfold(-1, stft.size, stft.hop) * stft.window)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_spectrum: Tensor) -> tuple[Tensor, None]:
+        stft = ctx.stft
+        # The inverse counts every bin twice, except those that are their own mirror image.
+        d_spectrum = d_spectrum.clone()
+        d_spectrum[..., :: stft.bins - 1 + stft.size % 2] *= 2
+        d_audio = stft.overlap_add(torch.fft.irfft(d_spectrum, stft.size) * (stft.window * (stft.size / 2)))
+        return F.pad(d_audio, (0, ctx.length - d_audio.shape[-1])), None
 
 
 def compress(spectrum: Tensor, power: float) -> tuple[Tensor, Tensor]:

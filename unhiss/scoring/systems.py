@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ class ModelSystem:
             seed=seed,
         )
         # Keeps compilation out of the timings, and tells a journal if the model's behaviour has changed.
-        probe, _ = self._enhance(np.random.default_rng(0).uniform(-0.1, 0.1, SAMPLE_RATE).astype(np.float32))
+        probe = self._enhance(np.random.default_rng(0).uniform(-0.1, 0.1, SAMPLE_RATE).astype(np.float32))
         self.identity = [self.info.model_dump(), f"{np.abs(probe).mean():.3e}"]
 
     def key(self, clip: Clip) -> str:
@@ -51,13 +51,17 @@ class ModelSystem:
 
     def outputs(self, clips: Sequence[Clip], on_each: Callable[[], None]) -> Iterator[Output]:
         """All are made before any is handed over, so that scoring never shares the cores being timed."""
-        timed = []
+        made, times = [], [time.perf_counter()]
         with PeakMemory() as memory:
-            for clip in clips:
-                timed.append(self._enhance(clip.noisy))
+            for audio in self._enhancer.map(self._enhance, (clip.noisy for clip in clips)):
+                made.append(audio)
+                times.append(time.perf_counter())
                 on_each()
-        for audio, cost in timed:
-            yield Output(audio, cost=replace(cost, memory_mb=memory.megabytes, gpu_mb=memory.gpu_megabytes))
+        # Files are cleaned side by side, so each is charged the time since the one before was ready.
+        for audio, taken in zip(made, np.diff(times).tolist(), strict=True):
+            yield Output(
+                audio, cost=Cost(taken, len(audio) / SAMPLE_RATE, memory.megabytes, memory.gpu_megabytes)
+            )
 
     def efficiency(self, costs: Sequence[Cost]) -> Efficiency | None:
         seconds = sum(cost.seconds for cost in costs)
@@ -71,10 +75,8 @@ class ModelSystem:
             hardware=describe_hardware(),
         )
 
-    def _enhance(self, noisy: Samples) -> tuple[Samples, Cost]:
-        start = time.perf_counter()
-        audio = enhance_array(self._enhancer, noisy, SAMPLE_RATE, steps=self.info.steps, seed=self._seed)
-        return audio, Cost(time.perf_counter() - start, len(noisy) / SAMPLE_RATE)
+    def _enhance(self, noisy: Samples) -> Samples:
+        return enhance_array(self._enhancer, noisy, SAMPLE_RATE, steps=self.info.steps, seed=self._seed)
 
 
 class FolderSystem:

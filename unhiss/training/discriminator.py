@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from unhiss.networks.base import SAMPLE_RATE
-from unhiss.networks.codec import Estimate, NormAct
+from unhiss.networks.codec import Estimate
+from unhiss.networks.layers import NormAct
 
 
 class MetricDiscriminator(nn.Module):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor, nn
 
+from unhiss.mamba.backend import operations_for
 from unhiss.networks.codec import POWER, Estimate, phase_angle
-from unhiss.networks.spectrum import Stft, compress, squared_magnitude
+from unhiss.networks.spectrum import Stft, squared_magnitude
 from unhiss.training.perceptual import PerceptualLoss
 from unhiss.training.recipe import LossWeights
 
@@ -27,11 +28,6 @@ def complex_error(target: Tensor, estimate: Tensor) -> Tensor:
     return squared_magnitude(target - estimate).mean()
 
 
-def spectrum_error(target: tuple[Tensor, Tensor], estimate: tuple[Tensor, Tensor]) -> Tensor:
-    """A blend of both errors, for (magnitude, spectrum) pairs."""
-    return 0.7 * magnitude_error(target[0], estimate[0]) + 0.3 * complex_error(target[1], estimate[1])
-
-
 def time_error(target: Tensor, estimate: Tensor) -> Tensor:
     return (target - estimate).abs().mean()
 
@@ -49,7 +45,7 @@ def _wrapped(angle: Tensor) -> Tensor:
 
 def spectral_terms(
     weights: LossWeights,
-    target: Estimate,
+    target: Callable[[], Estimate],
     estimate: Estimate,
     analyse: Callable[[Tensor], tuple[Tensor, Tensor]],
 ) -> Terms:
@@ -57,9 +53,9 @@ def spectral_terms(
     return chosen_terms(
         weights,
         {
-            "magnitude": lambda: magnitude_error(target.magnitude, estimate.magnitude),
-            "phase": lambda: phase_error(phase_angle(target.spectrum), phase_angle(estimate.spectrum)),
-            "complex": lambda: complex_error(target.spectrum, estimate.spectrum),
+            "magnitude": lambda: magnitude_error(target().magnitude, estimate.magnitude),
+            "phase": lambda: phase_error(phase_angle(target().spectrum), phase_angle(estimate.spectrum)),
+            "complex": lambda: complex_error(target().spectrum, estimate.spectrum),
             "consistency": lambda: complex_error(estimate.spectrum, analyse(estimate.waveform)[1]),
         },
     )
@@ -108,8 +104,6 @@ class WaveformLosses(nn.Module):
         return torch.stack(errors).mean(0)
 
     def _compressed(self, clean: Tensor, estimate: Tensor) -> Tensor:
-        errors = [
-            spectrum_error(compress(stft(clean), POWER), compress(stft(estimate), POWER))
-            for stft in self.resolutions
-        ]
+        distance = operations_for(clean).compressed_distance
+        errors = [distance(stft(clean), stft(estimate), POWER) for stft in self.resolutions]
         return torch.stack(errors).mean()

@@ -1,17 +1,19 @@
 """Lays a layer's tensors out for the kernels, and joins the two passes for autograd."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from unhiss.mamba.cpu.backward import backward
 from unhiss.mamba.cpu.block import BLOCK, TAPS, Heads, Weights
 from unhiss.mamba.cpu.forward import forward
 from unhiss.mamba.cpu.launch import thread_count
 from unhiss.mamba.cpu.simd import LANES, Floats
+from unhiss.mamba.cpu.tensors import array, dense_rows
 from unhiss.mamba.reference import Directions, LayerWeights
 
 
@@ -23,33 +25,32 @@ def _whole_vectors(tensor: Tensor, *sections: int) -> Tensor:
     return F.pad(tensor, (0, -sections[-1] % LANES)) if sections[-1] % LANES else tensor
 
 
-def _pack(w: LayerWeights) -> list[Tensor]:
+class Packed(NamedTuple):
+    tensors: list[Tensor]  # in the order of `Weights`
+    heads: Heads
+    width: int  # of the output
+
+
+def pack(w: LayerWeights) -> Packed:
     heads, channels, states = w.heads, w.channels, w.states
     project_in = _whole_vectors(_whole_vectors(w.project_in).T, channels, channels, states, states, heads)
     taps = F.pad(w.conv, (TAPS - w.conv.shape[1], 0))
     conv = _whole_vectors(torch.cat([taps.T, w.conv_bias[None]]), channels, states, states)
     A, D = (_whole_vectors(value.repeat_interleave(channels // heads)[None]) for value in (w.A, w.D))
     project_out = _whole_vectors(_whole_vectors(w.project_out * w.norm).T)
-    return [tensor.contiguous() for tensor in (project_in, conv, w.dt_bias[None], A, D, project_out)]
-
-
-def _dense_rows(tensor: Tensor) -> Tensor:
-    return tensor if tensor.stride(-1) == 1 else tensor.contiguous()
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().numpy()
+    tensors = [tensor.contiguous() for tensor in (project_in, conv, w.dt_bias[None], A, D, project_out)]
+    return Packed(tensors, Heads(heads, channels // heads), len(w.project_out))
 
 
 def _sequences(tensor: Tensor, directions: Directions) -> Floats:
     """A view whose steps run in the first direction."""
-    return _array(tensor)[:, :, :: directions[0]]
+    return array(tensor)[:, :, :: directions[0]]
 
 
 def _run_forward(
     u: Tensor, packed: list[Tensor], heads: Heads, directions: Directions, save: bool
 ) -> tuple[Tensor, Tensor]:
-    weights = Weights(*map(_array, packed))
+    weights = Weights(*map(array, packed))
     (outer, inner, length, _), channels = u.shape, weights.A.shape[1]
     sequences, workers = outer * inner, thread_count()
     out = torch.empty_permuted(
@@ -63,7 +64,7 @@ def _run_forward(
         # A few long sequences are cut up, so that every core has a share.
         spans = min(workers // math.gcd(workers, sequences), max(length // (2 * BLOCK), 1))
     views = _sequences(out, directions), _sequences(u, directions)
-    forward(*views, weights, heads, _array(saved), spans, min(workers, sequences * spans))
+    forward(*views, weights, heads, array(saved), spans, min(workers, sequences * spans))
     return out, saved
 
 
@@ -78,30 +79,26 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        # Imported late, so that only those who train wait for it to compile.
-        from unhiss.mamba.cpu.backward import backward
-
         u, saved, *packed = ctx.saved_tensors
         d_u = torch.zeros_like(u)
         grads = [torch.zeros(min(thread_count(), len(saved)), *tensor.shape) for tensor in packed]
         backward(
-            *(_sequences(tensor, ctx.directions) for tensor in (d_u, _dense_rows(d_out), u)),
-            Weights(*map(_array, packed)),
-            (_array(packed[0].T.contiguous()), _array(packed[-1].T.contiguous())),
+            *(_sequences(tensor, ctx.directions) for tensor in (d_u, dense_rows(d_out), u)),
+            Weights(*map(array, packed)),
+            (array(packed[0].T.contiguous()), array(packed[-1].T.contiguous())),
             ctx.heads,
-            _array(saved),
-            tuple(map(_array, grads)),
+            array(saved),
+            tuple(map(array, grads)),
         )
         return d_u, None, None, *(grad.sum(0) for grad in grads)
 
 
-def mamba(u: Tensor, weights: LayerWeights, directions: Directions) -> Tensor:
+def mamba(u: Tensor, weights: Packed, directions: Directions) -> Tensor:
     """The twin of `reference.mamba`."""
-    heads = Heads(weights.heads, weights.channels // weights.heads)
-    u, packed = _dense_rows(_whole_vectors(u.float())), _pack(weights)
+    packed, heads, width = weights
+    u = dense_rows(_whole_vectors(u.float()))
     if torch.is_grad_enabled():
         out = _Fused.apply(u, heads, directions, *packed)
     else:
         out, _ = _run_forward(u, packed, heads, directions, save=False)
-    width = len(weights.project_out)
     return out if out.shape[-1] == width else out[..., :width]

@@ -24,7 +24,7 @@ from unhiss.mamba.cpu.block import (
     split_activated,
     stretch_length,
 )
-from unhiss.mamba.cpu.launch import kernel
+from unhiss.mamba.cpu.launch import kernel, share
 from unhiss.mamba.cpu.primitives import clear, copy, multiply, scan_to_channels, scan_to_states
 from unhiss.mamba.cpu.simd import (
     LANES,
@@ -144,16 +144,16 @@ def _through_convolution(
     d_projected: Floats, projected: Floats, weights: Weights, s: Scratch, d: Adjoint, grads: Weights
 ) -> None:
     steps, channels = len(projected) - HALO, s.y.shape[1]
-    d_taps, pending = registers(), registers()
+    taps, d_taps, pending = registers(), registers(), registers()
     for c in range(0, s.activated.shape[1], LANES):
         for k in range(TAPS + 1):
-            d_taps[k], pending[k] = splat(0), splat(0)
+            taps[k], d_taps[k], pending[k] = load(weights.conv, k, c), splat(0), splat(0)
         for t in range(steps):
             d_value = load(d.activated, t, c) * load(s.activation_slope, t, c)
             d_taps[TAPS] += d_value
             for k in range(TAPS):
                 d_taps[k] += d_value * load(projected, t + k, channels + c)
-                pending[k] = pending[k + 1] + d_value * load(weights.conv, k, c)
+                pending[k] = pending[k + 1] + d_value * taps[k]
             add_to(d_projected, t, channels + c, pending[0])
         for k in range(HALO):
             add_to(d_projected, steps + k, channels + c, pending[k + 1])
@@ -278,8 +278,7 @@ def _run_worker(
         grads[4][worker],
         grads[5][worker],
     )
-    sequences, workers = len(saved), len(grads[0])
-    for sequence in range(worker * sequences // workers, (worker + 1) * sequences // workers):
+    for sequence in range(*share(len(saved), worker, len(grads[0]))):
         i, j = divmod(sequence, u.shape[1])
         _run_sequence(d_u[i, j], d_out[i, j], u[i, j], saved[sequence], weights, transposed, heads, s, d, own)
 

@@ -20,6 +20,7 @@ from unhiss.mamba.cpu.simd import (
     helper,
     inlined,
     load,
+    registers,
     sigmoid,
     softplus,
     splat,
@@ -145,12 +146,19 @@ def find_step_sizes(projected: Floats, weights: Weights, heads: Heads, s: Scratc
 @helper
 def _convolve(projected: Floats, weights: Weights, s: Scratch, keep_slope: bool) -> None:
     taps, channels, steps = weights.conv, weights.A.shape[1], len(projected) - HALO
+    held, recent = registers(), registers()
     for c in range(0, taps.shape[1], LANES):
+        for k in range(TAPS + 1):
+            held[k] = load(taps, k, c)
+        for k in range(HALO):
+            recent[k + 1] = load(projected, k, channels + c)
         # Two short loops overlap better in the processor than one long one.
         for t in range(steps):
-            value = load(taps, TAPS, c)
+            value = held[TAPS]
+            recent[TAPS] = load(projected, HALO + t, channels + c)
             for k in range(TAPS):
-                value += load(taps, k, c) * load(projected, t + k, channels + c)
+                recent[k] = recent[k + 1]
+                value += held[k] * recent[k]
             store(s.activated, t, c, value)
         for t in range(steps):
             value = load(s.activated, t, c)
@@ -165,10 +173,11 @@ def _spread_heads(steps: int, heads: Heads, s: Scratch) -> None:
     for c in range(0, s.dt.shape[1], LANES):
         first, last = heads_in_vector(heads, c)
         for t in range(steps):
-            dt, decay = splat(0), splat(0)
-            for h in range(first, last):
-                dt += load(s.membership, h, c) * spread(s.head_dt, h, t)
-                decay += load(s.membership, h, c) * spread(s.head_decay, h, t)
+            dt, decay = spread(s.head_dt, first, t), spread(s.head_decay, first, t)
+            for h in range(first + 1, last):
+                inside = load(s.membership, h, c)
+                dt = dt * (1 - inside) + inside * spread(s.head_dt, h, t)
+                decay = decay * (1 - inside) + inside * spread(s.head_decay, h, t)
             store(s.dt, t, c, dt)
             store(s.decay, t, c, decay)
             store(s.drive, t, c, dt * load(s.activated, t, c))

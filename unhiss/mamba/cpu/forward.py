@@ -19,7 +19,7 @@ from unhiss.mamba.cpu.block import (
     run_block,
     stretch_length,
 )
-from unhiss.mamba.cpu.launch import kernel
+from unhiss.mamba.cpu.launch import kernel, share
 from unhiss.mamba.cpu.primitives import clear, copy, multiply
 from unhiss.mamba.cpu.simd import Floats, allocating, helper
 
@@ -103,7 +103,4 @@ def forward(
     """
     jobs = u.shape[0] * u.shape[1] * spans
     for worker in prange(workers):
-        index = types.intp(worker)
-        _run_jobs(
-            (index * jobs // workers, (index + 1) * jobs // workers), spans, out, u, weights, heads, saved
-        )
+        _run_jobs(share(jobs, worker, workers), spans, out, u, weights, heads, saved)

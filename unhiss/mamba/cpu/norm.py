@@ -1,7 +1,5 @@
 """Instance norm and PReLU, fused. In torch the two cost more than the convolution before them."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from numba import prange, types
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from unhiss.mamba import reference
+from unhiss.mamba import plain
 from unhiss.mamba.cpu.launch import kernel
 from unhiss.mamba.cpu.simd import (
     LANES,
@@ -53,7 +51,7 @@ def _combine(moments: Floats, positions: int, statistics: Floats) -> None:
             mean += count * centre / positions
             second += (count * centre * centre + moments[part, 1, c]) / positions
         statistics[_MEAN, c] = mean
-        statistics[_INVERSE_DEVIATION, c] = (max(second - mean * mean, 0) + reference.NORM_EPSILON) ** -0.5
+        statistics[_INVERSE_DEVIATION, c] = (max(second - mean * mean, 0) + plain.NORM_EPSILON) ** -0.5
 
 
 @helper
@@ -112,16 +110,12 @@ def _backward_one(
             store(d_x, i, c, (load(d_x, i, c) - shift - (load(x, i, c) - mean) * tilt) * (weight * inverse))
 
 
+@kernel(_BATCH, types.float32[:, :, :], _BATCH, _BATCH, _ROWS, _BATCH)
 def _backward(
     d_x: Floats, d_out: Floats, x: Floats, statistics: Floats, parameters: Floats, grads: Floats
 ) -> None:
     for b in prange(len(x)):
         _backward_one(d_x[b], d_out[b], x[b], statistics[b], parameters, grads[b])
-
-
-@functools.cache
-def _compiled_backward() -> Callable[..., None]:
-    return kernel(_BATCH, types.float32[:, :, :], _BATCH, _BATCH, _ROWS, _BATCH)(_backward)
 
 
 def _rows(maps: Tensor) -> Floats:
@@ -149,16 +143,16 @@ class _Fused(torch.autograd.Function):
             torch.empty_like(x, memory_format=torch.channels_last),
             torch.empty(len(x), *parameters.shape),
         )
-        _compiled_backward()(
+        _backward(
             _rows(d_x), _rows(d_out), _rows(x), ctx.statistics, parameters.detach().numpy(), grads.numpy()
         )
         return d_x, grads.sum(0)
 
 
 def norm_prelu(x: Tensor, weight: Tensor, bias: Tensor, slope: Tensor) -> Tensor:
-    """The twin of `reference.norm_prelu`."""
+    """The twin of `plain.norm_prelu`."""
     if len(weight) % LANES:
-        return reference.norm_prelu(x, weight, bias, slope)
+        return plain.norm_prelu(x, weight, bias, slope)
     return _Fused.apply(
         x.float().contiguous(memory_format=torch.channels_last), torch.stack([weight, bias, slope])
     )

@@ -150,6 +150,31 @@ def _low_bits_as_exponent(_: Any, value: Any) -> Any:
     return _vector(_vector), emit
 
 
+@intrinsic
+def _bits_as_number(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(builder.bitcast(arguments[0], _INTS), _FLOATS)
+
+    return _vector(_vector), emit
+
+
+@intrinsic
+def swap_neighbours(_: Any, value: Any) -> Any:
+    """Exchanges the real and imaginary parts of complex numbers."""
+    order = _INTS([lane ^ 1 for lane in range(LANES)])
+    return _vector(_vector), lambda _, builder, __, given: builder.shuffle_vector(given[0], given[0], order)
+
+
+@intrinsic
+def sqrt(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        return builder.call(root, arguments)
+
+    return _vector(_vector), emit
+
+
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     """An operation on two vectors, either of which may be a plain number."""
 
@@ -210,12 +235,24 @@ def sigmoid(x: Vector) -> Vector:
 
 
 @inlined
+def _log_of_ratio(s: Vector) -> Vector:
+    """log((1 + s) / (1 - s)), for s within ±1/3."""
+    q = s * s
+    return 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13)))))))
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """For a positive x. Read as an integer, a float is close to its own scaled logarithm."""
+    rounded = (_bits_as_number(x) * 2.0**-23 - 127) + _ROUNDER
+    power = _low_bits_as_exponent(rounded)
+    return (rounded - _ROUNDER) * 0.6931471805599453 + _log_of_ratio((x - power) / (x + power))
+
+
+@inlined
 def softplus(x: Vector) -> Vector:
     small = exp(at_most(x, 0 - x))
-    s = small / (2 + small)  # log(1 + small) = 2·atanh(s)
-    q = s * s
-    series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
-    return at_least(x, 0.0) + 2 * s * series
+    return at_least(x, 0.0) + _log_of_ratio(small / (2 + small))
 
 
 @allocating

@@ -1,5 +1,7 @@
 """Training on pairs, for the networks that estimate a spectrum in one pass."""
 
+import functools
+
 from torch import Tensor
 
 from unhiss.networks.codec import Estimate, SpectralNetwork
@@ -24,17 +26,17 @@ class Supervised(Objective):
 
     def forward(self, clean: Tensor, noisy: Tensor) -> Terms:
         weights = self.recipe.losses
-        target = Estimate(*self.network.analyse(clean), clean)
+        target = functools.cache(lambda: Estimate(*self.network.analyse(clean), clean))
         with mixed_precision(noisy):
             estimate, *auxiliary = self.network(noisy, auxiliary=weights.auxiliary > 0)
         terms = spectral_terms(weights, target, estimate, self.network.analyse)
         terms |= self.waveform_losses(clean, estimate.waveform)
         for branch in auxiliary:
-            error = magnitude_error(target.magnitude, branch.magnitude) + time_error(clean, branch.waveform)
+            error = magnitude_error(target().magnitude, branch.magnitude) + time_error(clean, branch.waveform)
             terms["auxiliary"] = weights.auxiliary * error
         if self.discriminator and self.training:
-            self.optimisers[1].descend(self.discriminator.own_loss(target, estimate), self.rate)
-            judged = self.discriminator(target.magnitude, estimate.magnitude)
+            self.optimisers[1].descend(self.discriminator.own_loss(target(), estimate), self.rate)
+            judged = self.discriminator(target().magnitude, estimate.magnitude)
             terms["metric"] = weights.metric * (judged - 1).square().mean()
         return terms
 

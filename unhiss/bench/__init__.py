@@ -1,0 +1,1 @@
+"""Timings of the models through each interface that users call."""
