@@ -39,6 +39,7 @@ def main() -> None:
     works["RNNoise"] = partial(run_rnnoise, audio)
     works["DeepFilterNet3"] = partial(DeepFilterNetRealtime().process_chunk, audio)
     for name, work in works.items():
+        work()
         print(f"{name:16} real-time factor {best_of(partial(elapsed, work), 4) / CLIP.seconds:.4f}")
 
 

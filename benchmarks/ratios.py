@@ -75,8 +75,7 @@ def inference(recordings: Recordings) -> Figures:
 def training(recordings: Recordings) -> Figures:
     for model in MODELS:
         step, rows, seconds = training_step(model, recordings)
-        crops = recordings.audio(Case(rows * seconds)).reshape(rows, -1)
-        infer = partial(load_enhancer(model), crops)
+        infer = partial(unhiss.enhance, recordings.audio(Case(rows * seconds)), MONO.sample_rate, model)
         two, one, inferred = in_turns(step, on_cores(1, step), infer)
         yield f"{model}: seconds of audio trained on a second", rows * seconds / two
         yield f"{model}: a training step against inference", two / inferred

@@ -16,12 +16,14 @@ COMPARE = """
 import copy, torch
 from concurrent.futures import ThreadPoolExecutor
 from unhiss.mamba.layer import Mamba2
-from unhiss.networks.layers import NormAct
+from unhiss.networks.layers import Conv, NormAct
+from unhiss.networks.matse import SelfAttention
 
 torch.manual_seed(0)
 torch.set_num_threads(2)
-for module in Mamba2(12, 16, 2, 4), NormAct(16):
-    u = torch.randn(2, 16, 140, 12, requires_grad=GRADIENTS)
+modules = [Mamba2(12, 16, 2, 4), Conv(16, 8, 3), SelfAttention(8)] * GRADIENTS
+for module in *modules, NormAct(16):
+    u = torch.randn(2, 16, 140, 12 if isinstance(module, Mamba2) else 8, requires_grad=GRADIENTS)
     def run(layer, u):
         y = layer(u)
         return [y, *torch.autograd.grad(y.sin().sum(), [u, *layer.parameters()])] if GRADIENTS else [y]
@@ -30,6 +32,11 @@ for module in Mamba2(12, 16, 2, 4), NormAct(16):
         for found in threads.map(lambda _: run(module, u), range(12)):
             for a, b in zip(found, expected):
                 assert (a - b).abs().max() < 1e-3 * b.abs().max()
+# Numba's simplest pool is then left out.
+torch.set_num_threads(1)
+with ThreadPoolExecutor(3) as threads:
+    for found in threads.map(lambda _: run(module, u), range(12)):
+        assert (found[0] - expected[0]).abs().max() < 1e-3
 """
 
 

@@ -116,3 +116,16 @@ def test_the_exact_velocity_reaches_the_end_along_the_bridge(direction, steps):
     torch.testing.assert_close(
         bridge.sample(exact, start, direction, steps, variance), end, atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize(("size", "hop"), [(512, 256), (510, 100), (65, 32), (320, 80)])
+@pytest.mark.parametrize("length", [700, 1024, 1599])
+def test_the_transform_and_its_gradient_equal_torchs(size, hop, length):
+    torch.manual_seed(0)
+    stft, audio = Stft(size, hop), torch.randn(2, length, requires_grad=True)
+    spectra = stft(audio), torch.stft(audio, size, hop, window=stft.window, return_complex=True).mT
+    direction = torch.randn_like(spectra[0])
+    torch.testing.assert_close(*spectra, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, audio, direction) for each in spectra), atol=1e-3, rtol=0
+    )

@@ -36,7 +36,7 @@ def clock(seconds: float) -> str:
 
 def player(file: Path, title: str, clip_id: str, start: float) -> str:
     return (
-        f'<div class="player"><audio controls preload="auto" src="{storage.url(file)}" data-clip="{clip_id}" '
+        f'<div class="player"><audio controls preload="none" src="{storage.url(file)}" data-clip="{clip_id}" '
         f'data-start="{start}" controlslist="nodownload noplaybackrate" aria-label="{escape(title)}"></audio>'
         f"{download(file, 'Download', title)}</div>"
     )

@@ -2,8 +2,10 @@
 
 import functools
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -24,6 +26,7 @@ def _start_pool() -> bool:
 
 _POOL_IS_SHAREABLE = _start_pool()
 _pool_in_use = threading.Lock()
+_SOURCE_VERSION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
 
 
 def thread_count() -> int:
@@ -43,9 +46,9 @@ def kernel(*argument_types: Any) -> Callable[[Any], Callable[..., None]]:
     def decorate(function: FunctionType) -> Callable[..., None]:
         @functools.cache
         def compiled(parallel: bool) -> Any:
-            # Numba's cache goes by the function's name, and not by its options.
+            # Numba's cache goes by the function's name and file, and not by its options or what it calls.
             variant = FunctionType(function.__code__, function.__globals__)
-            variant.__qualname__ += "" if parallel else "_alone"
+            variant.__qualname__ += f"_{_SOURCE_VERSION}" + "_alone" * (not parallel)
             dispatcher: Any = numba.njit(parallel=parallel, nogil=True, error_model="numpy")(variant)
             # With neither the install folder nor the user's cache writable, each run compiles afresh.
             with suppress(RuntimeError):

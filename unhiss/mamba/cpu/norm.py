@@ -120,7 +120,7 @@ def _backward(
 
 def _rows(maps: Tensor) -> Floats:
     """(batch, channels, frames, bins) as (batch, positions, channels), a view if it is channels-last."""
-    rows = maps.detach().permute(0, 2, 3, 1).flatten(1, 2)
+    rows = maps.permute(0, 2, 3, 1).flatten(1, 2)
     return (rows if rows.stride(2) == 1 else rows.contiguous()).numpy()
 
 
@@ -131,7 +131,7 @@ class _Fused(torch.autograd.Function):
         out = torch.empty_like(x, memory_format=torch.channels_last)
         ctx.statistics = np.empty((batch, 2, channels), np.float32)
         moments = np.empty((batch, -(-frames * bins // _PART), 2, channels), np.float32)
-        _forward(_rows(out), _rows(x), parameters.detach().numpy(), ctx.statistics, moments)
+        _forward(_rows(out), _rows(x), parameters.numpy(), ctx.statistics, moments)
         ctx.save_for_backward(x, parameters)
         return out
 
@@ -143,9 +143,7 @@ class _Fused(torch.autograd.Function):
             torch.empty_like(x, memory_format=torch.channels_last),
             torch.empty(len(x), *parameters.shape),
         )
-        _backward(
-            _rows(d_x), _rows(d_out), _rows(x), ctx.statistics, parameters.detach().numpy(), grads.numpy()
-        )
+        _backward(_rows(d_x), _rows(d_out), _rows(x), ctx.statistics, parameters.numpy(), grads.numpy())
         return d_x, grads.sum(0)
 
 

@@ -10,5 +10,5 @@ def dense_rows(tensor: Tensor) -> Tensor:
 
 
 def array(tensor: Tensor) -> Floats:
-    """A view of the same memory."""
-    return tensor.detach().numpy()
+    """A view of the same memory. Gradients must be off, as they are inside an autograd function."""
+    return tensor.numpy()

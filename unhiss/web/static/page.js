@@ -130,6 +130,8 @@
 
   new MutationObserver(() => {
     revealProblem();
+    // Gradio builds each player twice, and only the one in the page should fetch its sound.
+    all("audio[preload=none]").forEach((audio) => (audio.preload = "auto"));
     const { clip, start } = all("audio")[0]?.dataset ?? {};
     if (clip !== listening.clip) {
       listening = { clip, start: Number(start), time: 0, playing: false };
@@ -137,7 +139,7 @@
       all("[data-heard]").forEach((card) => card.removeAttribute("data-heard"));
     }
     all(".js-plotly-plot").filter((plot) => plot.on && !linked.has(plot)).forEach(link);
-  }).observe(document.documentElement, { subtree: true, childList: true, characterData: true, attributeFilter: ["data-clip"] });
+  }).observe(document.documentElement, { subtree: true, childList: true, characterData: true, attributeFilter: ["data-clip", "preload"] });
 
   // Sliders. Gradio reports every value on the way, or else misses the keyboard.
   let pointerIsDown = false;
