@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
-import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -61,7 +61,8 @@ def serve(host: str | None = None, port: int | None = None) -> None:
     """Serves the page until the process is interrupted or terminated."""
     # A container is stopped by SIGTERM, and visitors' audio must be deleted then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with running(host, port) as page, worker_beside():
-        threading.Thread(target=warm_up, daemon=True).start()
+    # Left last, as it waits for the warm-up: a thread that is inside torch when Python ends aborts it.
+    with ThreadPoolExecutor(1) as background, running(host, port) as page, worker_beside():
+        background.submit(warm_up)
         print(f"unhiss is running at {page.local_url}", flush=True)
         page.block_thread()
