@@ -43,7 +43,9 @@ def main() -> None:
         own = sum(best_of(partial(enhancing, model, recordings, CLIP), 10) for model in first_choice())
         with Page("amusepp", recordings) as server:
             tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            first, *later = (click_to_last_plot(tab, server.address, recordings.file(CLIP)) for _ in range(6))
+            first, *later = (
+                click_to_last_plot(tab, server.address, recordings.file(CLIP)) for _ in range(10)
+            )
     print(f"The models alone take {own:.2f} s, so the target is {1.3 * own + 0.5:.2f} s.")
     print(f"The page takes {first:.2f} s at first, then a median of {statistics.median(later):.2f} s.")
 

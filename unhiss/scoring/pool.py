@@ -37,8 +37,8 @@ class ScoringPool:
 
     crashes: tuple[type[Exception], ...] = (BrokenExecutor,)
 
-    def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers or available_cores()
+    def __init__(self, workers: int | None = None, low_priority: bool = False) -> None:
+        self.workers, self._low_priority = workers or available_cores(), low_priority
         self._lock = threading.Lock()
         self._executor = self._start()
 
@@ -69,7 +69,10 @@ class ScoringPool:
 
     def _start(self) -> Any:
         return loky.ProcessPoolExecutor(
-            self.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+            self.workers,
+            initializer=_set_up,
+            initargs=(os.getpid(), self._low_priority),
+            env=_WORKER_ENVIRONMENT,
         )
 
 
@@ -112,7 +115,14 @@ def score_isolated(
 
 @cache
 def _shared_pool() -> ScoringPool:
-    return ScoringPool(min(2, available_cores()))
+    """A visitor would rather have the audio and its plots first."""
+    return ScoringPool(min(2, available_cores()), low_priority=True)
+
+
+def _set_up(parent: int, low_priority: bool) -> None:
+    if low_priority:
+        os.nice(10)
+    _follow_parent(parent)
 
 
 def _follow_parent(parent: int) -> None:

@@ -41,23 +41,23 @@ class Card:
     """Every output of an event costs the browser time, so one HTML holds the head, player and scores.
 
     Gradio patches that HTML in place, which leaves the player playing. page.css hides a card with none.
+    It hides an empty plot too, as Gradio takes longer to change a plot's visibility than we do to make it.
     """
 
     def __init__(self, name: str, title: str) -> None:
         self.name, self.title = name, title
         with gr.Column(elem_id=f"card-{name}", elem_classes="card", min_width=0) as self.box:
             self.text = gr.HTML(elem_classes="card-text")
-            self.plot = gr.Plot(visible=False, show_label=False, container=False, elem_classes="spectrogram")
+            self.plot = gr.Plot(show_label=False, container=False, elem_classes="spectrogram")
 
     def silent(self, text: str = "") -> Wanted:
-        return {self.text: value(text), self.plot: properties(visible=False, value=None)}
+        return {self.text: value(text), self.plot: value(None)}
 
     def _sounding(self, comparison: Comparison, sound: _Sound, head: str, scores: str = "") -> Wanted:
         clip = comparison.clip
 
         def plot() -> Any:
-            figure = spectrogram(clip.main(sound.load()), clip.source.sample_rate, clip.top_power, clip.start)
-            return gr.update(visible=True, value=figure)
+            return spectrogram(clip.main(sound.load()), clip.source.sample_rate, clip.top_power, clip.start)
 
         def text() -> str:
             return head + self._player(comparison, sound) + scores
