@@ -9,6 +9,7 @@ from unhiss.audio.limits import Samples
 from unhiss.audio.resample import resample
 
 _HOP_SECONDS = 0.008
+_KNOT_SAMPLES = 32
 # The part of the shared bandwidth, from the top, whose treatment the band above it copies.
 _TOP_FRACTION = 0.25
 
@@ -33,14 +34,20 @@ def process_at_rate(
     if sample_rate == process_rate:
         return after
 
-    def restore(low: Samples) -> Samples:
-        return resample(np.pad(low, (0, 1)), process_rate, sample_rate)[: len(audio)]
-
     hop = round(_HOP_SECONDS * process_rate)
     gains = _top_band_gains(before, after, hop, min(1.0, sample_rate / process_rate))
-    frames = np.arange(len(audio)) * (process_rate / sample_rate / hop)
-    gain = np.interp(frames, np.arange(len(gains)), gains).astype(np.float32)
-    return restore(after) + gain * (audio - restore(before))
+    # The gain goes on all of the audio, and the process's own result then takes the place of the shared band.
+    change = after - _gain_curve(gains, hop, len(before)) * before
+    restored = resample(np.pad(change, (0, 1)), process_rate, sample_rate)[: len(audio)]
+    return restored + _gain_curve(gains, hop * sample_rate / process_rate, len(audio)) * audio
+
+
+def _gain_curve(gains: np.ndarray, hop: float, length: int) -> Samples:
+    """Straight lines between gains that lie `hop` samples apart. np.interp is slow, so it only sets knots."""
+    places = np.arange(0, length + _KNOT_SAMPLES, _KNOT_SAMPLES) / hop
+    knots = np.interp(places, np.arange(len(gains)), gains).astype(np.float32)[:, None]
+    ramp = np.linspace(0, 1, _KNOT_SAMPLES, endpoint=False, dtype=np.float32)
+    return (knots[:-1] + np.diff(knots, axis=0) * ramp).ravel()[:length]
 
 
 def _top_band_gains(before: Samples, after: Samples, hop: int, bandwidth: float) -> np.ndarray:

@@ -60,7 +60,8 @@ def read_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> tuple
 def load_mono(source: Source, sample_rate: int, max_seconds: float = limits.MAX_SECONDS) -> Samples:
     """The mean of the recording's channels, at the given rate."""
     with open_audio(source, max_seconds) as recording:
-        mono = _gather(recording, (block.mean(axis=1) for block in recording.blocks))
+        # NumPy is many times slower along a short last axis.
+        mono = _gather(recording, (block.T.copy().mean(axis=0) for block in recording.blocks))
         return resample(mono, recording.sample_rate, sample_rate)
 
 
