@@ -8,6 +8,7 @@ from scipy import signal
 import unhiss
 from unhiss.audio import degrade
 from unhiss.audio.decode import find_audio, load_mono
+from unhiss.audio.resample import resample
 from unhiss.enhancers.catalogue import catalogue, load_enhancer
 from unhiss.enhancers.checkpoint import load_checkpoint
 from unhiss.paths import shipped
@@ -15,7 +16,7 @@ from unhiss.scoring.metrics import score_pair
 from unhiss.training.plan import make_plan
 
 MODELS = [name for name, entry in catalogue().items() if not entry.is_baseline]
-PINNED_PESQ = {"amusepp": 1.558, "musepp": 1.545, "matse": 1.585, "semsb": 1.685, "semsb-paired": 1.736}
+PINNED_PESQ = {"amusepp": 1.721, "musepp": 1.673, "matse": 1.752, "semsb": 1.685, "semsb-paired": 1.736}
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
@@ -54,7 +55,12 @@ def test_the_kernels_give_the_references_audio(model, pair, monkeypatch):
     assert np.abs(unhiss.enhance(pair[1], 16_000, model=model) - fast).max() < 1 / 32_768
 
 
-def test_unusual_speech_is_neither_erased_nor_faded(model, real_data):
+def through_gsm(speech, folder):
+    soundfile.write(folder / "gsm.wav", resample(speech, 16_000, 8_000), 8_000, "GSM610")
+    return resample(soundfile.read(folder / "gsm.wav", dtype="float32")[0], 8_000, 16_000)
+
+
+def test_unusual_speech_is_neither_erased_nor_faded(model, real_data, tmp_path):
     rooms = find_audio(real_data / "valid/rir")
     telephone = signal.butter(8, [300, 3400], "bandpass", fs=16_000, output="sos")
     for index, path in enumerate(find_audio(real_data / "valid/speech")[::12]):
@@ -65,6 +71,7 @@ def test_unusual_speech_is_neither_erased_nor_faded(model, real_data):
             "band-limited": signal.sosfilt(telephone, clean).astype(np.float32),
             "reverberant": degrade.reverberate(clean, load_mono(rooms[4 * index], 16_000), wet=1),
             "clipped": degrade.clip_power(clean, 2),
+            "through a codec": through_gsm(clean, tmp_path),
         }
         for name, speech in cases.items():
             cleaned = unhiss.enhance(speech, 16_000, model=model)
