@@ -14,9 +14,9 @@ import torch
 
 import unhiss
 from unhiss.bench.clock import elapsed, matmul_gflops
-from unhiss.bench.inside import training_step
 from unhiss.bench.interfaces import Interface
 from unhiss.bench.recordings import Case, Recordings
+from unhiss.bench.steps import seconds_per_step, step_times
 from unhiss.enhancers.catalogue import catalogue, load_enhancer
 from unhiss.enhancers.checkpoint import TrainingRecord, save_checkpoint
 from unhiss.scoring.efficiency import describe_hardware
@@ -73,11 +73,16 @@ def inference(recordings: Recordings) -> Figures:
 
 
 def training(recordings: Recordings) -> Figures:
+    def step_time(model: str, cores: int) -> float:
+        """A mean, since the time for mixing differs from step to step."""
+        torch.set_num_threads(cores)
+        return float(np.mean(step_times(model, recordings.source, 14)[2:]))
+
     for model in MODELS:
-        step, rows, seconds = training_step(model, recordings)
-        infer = partial(unhiss.enhance, recordings.audio(Case(rows * seconds)), MONO.sample_rate, model)
-        two, one, inferred = in_turns(step, on_cores(1, step), infer)
-        yield f"{model}: seconds of audio trained on a second", rows * seconds / two
+        one, two = np.min([[step_time(model, cores) for cores in (1, 2)] for _ in range(3)], axis=0)
+        seconds = seconds_per_step(model)
+        (inferred,) = in_turns(partial(unhiss.enhance, recordings.audio(Case(seconds)), 16_000, model))
+        yield f"{model}: seconds of audio trained on a second", seconds / two
         yield f"{model}: a training step against inference", two / inferred
         yield f"{model}: two cores against one in training", one / two
 

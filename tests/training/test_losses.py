@@ -102,7 +102,7 @@ def test_the_papers_step_has_seven_terms_and_the_auxiliary_and_trains_both_netwo
 def test_orthogonalising_keeps_directions_and_evens_their_sizes(shape):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    sizes = (left.mT @ orthogonalise(matrices) @ right.mT).diagonal(dim1=1, dim2=2)
+    sizes = (left.mT @ orthogonalise(matrices).float() @ right.mT).diagonal(dim1=1, dim2=2)
     assert 0.6 < sizes.min() < sizes.max() < 1.25
 
 

@@ -1,7 +1,5 @@
 """Whole runs of `unhiss train` and `unhiss adapt`, on tiny networks."""
 
-import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,49 +9,20 @@ import numpy as np
 import pytest
 import torch
 
+from tests.training.runs import TINY, TINY_BRIDGE, history, last_weights, options, train
 from unhiss.cli import main
 from unhiss.enhancers.checkpoint import load_checkpoint
 from unhiss.networks.codec import SpectralNetwork
 from unhiss.training.data import Batches
 
-TINY = [
-    "network.depths=[1,1,1]",
-    "network.bands=16",
-    "recipe.batch=2",
-    "recipe.crop=8000",
-    "recipe.warmup_steps=0",
-]
-TINY_BRIDGE = [
-    "network.width=32",
-    "network.blocks=1",
-    "network.states=4",
-    "recipe.batch=2",
-    "recipe.crop=8000",
-]
 
-
-def options(data, out, steps, *changes):
-    return ["--data", str(data), "--out", str(out), "--steps", str(steps), *(f"--set={c}" for c in changes)]
-
-
-def train(data, out, steps, *changes, init=None):
-    return main(
-        [
-            "train",
-            "musepp",
-            *options(data, out, steps, *TINY, *changes),
-            *([f"--init={init}"] if init else []),
-        ]
-    )
-
-
-def history(out):
-    return [json.loads(line) for line in (out / "validation.jsonl").read_text().splitlines()]
-
-
-def last_weights(out):
-    state = torch.load(out / "resume.pt")["objective"]
-    return torch.cat([value.flatten() for key, value in state.items() if key.startswith("network.")])
+@pytest.fixture(scope="module", autouse=True)
+def one_process():
+    """Starting a second takes seconds, and patches would not reach it. test_team.py covers that."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")
@@ -169,43 +138,6 @@ def test_a_wrong_setting_is_named(paired, tmp_path, capsys, change, message):
     assert message in capsys.readouterr().err
 
 
-def test_two_processes_share_a_run(paired, tmp_path):
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
-    run = options(
-        paired,
-        tmp_path / "two",
-        3,
-        *TINY,
-        "recipe.mixing.dynamic=false",
-        "recipe.crop=120_000",
-        "recipe.batch=1",
-    )
-    subprocess.run([*torchrun, "-m", "unhiss", "train", "musepp", *run], check=True, timeout=300)
-    # Crops longer than the files leave nothing to chance, so one process with twice the batch must agree.
-    assert train(paired, tmp_path / "one", 3, "recipe.mixing.dynamic=false", "recipe.crop=120_000") == 0
-    assert (
-        train(
-            paired,
-            tmp_path / "half",
-            3,
-            "recipe.mixing.dynamic=false",
-            "recipe.crop=120_000",
-            "recipe.batch=1",
-        )
-        == 0
-    )
-    two, one, half = (last_weights(tmp_path / name) for name in ("two", "one", "half"))
-    assert (two - one).norm() < 0.2 * (two - half).norm()
-    assert history(tmp_path / "two")[0]["audio_hours"] == history(tmp_path / "one")[0]["audio_hours"]
-
-
 @pytest.fixture(scope="module")
 def pools(mixable, tmp_path_factory):
     out = tmp_path_factory.mktemp("pools")
@@ -250,21 +182,3 @@ def test_unpaired_training_and_then_adapting(pools, tmp_path):
     start, end = history(tmp_path / "own")
     assert end["steps"] == start["steps"] + 30
     assert end["merit"] > start["merit"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
-def test_no_thread_of_the_process_group_outlasts_a_run():
-    """One that still holds a tensor when Python ends aborts the process, now and then."""
-    script = """
-import pathlib, torch
-from unhiss.training import distributed
-def threads():
-    return sum("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
-with distributed.joined():
-    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
-    assert threads()
-assert not threads()
-"""
-    launch = {"TORCHELASTIC_RUN_ID": "1", "RANK": "0", "WORLD_SIZE": "1", "UNHISS_BACKEND": "cpu"}
-    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
-    subprocess.run([sys.executable, "-c", script], env=os.environ | launch | address, check=True, timeout=120)

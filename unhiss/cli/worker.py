@@ -10,8 +10,6 @@ from contextlib import closing, suppress
 
 from unhiss.errors import UnhissError
 
-_THREAD_LIMITS = ("LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--once", action="store_true", help="score what is waiting, then stop")
@@ -21,10 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from unhiss.cores import thread_limits
+
     if arguments.cores is not None:
         if arguments.cores < 1:
             raise UnhissError("--cores must be 1 or more")
-        os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(arguments.cores)))
+        os.environ.update(thread_limits(arguments.cores), LOKY_MAX_CPU_COUNT=str(arguments.cores))
     logging.basicConfig(format="%(asctime)s worker: %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("unhiss").setLevel(logging.INFO)
     # Being asked to stop is routine for a worker: it hands its job back and ends quietly.

@@ -1,35 +1,19 @@
 """Scoring in other processes. `pesq` holds the GIL and can crash, so a server never calls it itself."""
 
-import os
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-import loky
-import psutil
-
 from unhiss.cores import available_cores
 from unhiss.errors import UnhissError
+from unhiss.processes import start_workers
 from unhiss.scoring.metrics import DEFAULT_METRICS, score_pair
 from unhiss.scoring.metrics.signals import Samples
 
 T = TypeVar("T")
-
-_WORKER_ENVIRONMENT = {
-    **dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-    ),
-    # pystoi's temporaries would otherwise each be mapped and faulted in afresh, a tenth of the scoring time.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    # loky would take a model's loading for a leak, and restart the worker.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
-}
 
 
 class ScoringPool:
@@ -68,12 +52,7 @@ class ScoringPool:
                 return self._executor.submit(task)
 
     def _start(self) -> Any:
-        return loky.ProcessPoolExecutor(
-            self.workers,
-            initializer=_set_up,
-            initargs=(os.getpid(), self._low_priority),
-            env=_WORKER_ENVIRONMENT,
-        )
+        return start_workers(self.workers, low_priority=self._low_priority)
 
 
 class DaskPool(ScoringPool):
@@ -117,23 +96,3 @@ def score_isolated(
 def _shared_pool() -> ScoringPool:
     """A visitor would rather have the audio and its plots first."""
     return ScoringPool(min(2, available_cores()), low_priority=True)
-
-
-def _set_up(parent: int, low_priority: bool) -> None:
-    if low_priority:
-        os.nice(10)
-    _follow_parent(parent)
-
-
-def _follow_parent(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and ends this worker if the parent is killed outright."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

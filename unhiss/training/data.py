@@ -57,9 +57,12 @@ class Batches(Dataset[Tensor]):
 
     def __getitem__(self, step: int) -> Tensor:
         recipe = self.recipe
-        rng = np.random.default_rng([recipe.seed, step, self.rank])
         first = (step * self.processes + self.rank) * recipe.batch
-        examples = [self.example(first + row, recipe.crop, rng) for row in range(recipe.batch)]
+        # Seeded row by row, so that the examples are the same however many processes share them.
+        examples = [
+            self.example(row, recipe.crop, np.random.default_rng([recipe.seed, row]))
+            for row in range(first, first + recipe.batch)
+        ]
         return torch.from_numpy(np.stack(examples, 1, dtype=np.float32))
 
     def for_round(self, steps: range, model: Enhancer | None, device: torch.device) -> Iterator[Tensor]:

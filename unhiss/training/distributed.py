@@ -1,10 +1,12 @@
-"""Several processes under torchrun, each with its own batches. With one process, this does nothing."""
+"""Several processes that train one model, each on its own rows. With one process, this does nothing."""
 
 import importlib
 import os
-from collections.abc import Iterator
+import socket
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -17,21 +19,35 @@ T = TypeVar("T")
 
 
 @contextmanager
-def joined() -> Iterator[torch.device]:
-    """Joins the other processes, and yields this one's device."""
-    device = default_device()
-    if device.type == "cuda":
+def joined() -> Iterator[None]:
+    """Joins the other processes of torchrun, if that started this one."""
+    on_gpu = default_device().type == "cuda"
+    if on_gpu:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     if not dist.is_torchelastic_launched():
-        yield device
+        yield
         return
+    with _group("nccl" if on_gpu else "gloo"):
+        yield
+
+
+@contextmanager
+def joined_locally(store: Path, rank: int, size: int) -> Iterator[None]:
+    # The first interface is the loopback. gloo would otherwise listen at the machine's public address.
+    os.environ["GLOO_SOCKET_IFNAME"] = min(socket.if_nameindex())[1]
+    with _group("gloo", store=dist.FileStore(str(store), size), rank=rank, world_size=size):
+        yield
+
+
+@contextmanager
+def _group(backend: str, **meeting: Any) -> Iterator[None]:
     # Optimisers import this, and its default arguments would then keep the group alive. The group's threads
     # would outlast Python, and can abort a finished run.
     importlib.import_module("torch.distributed.nn.functional")
     # The others wait while the first validates, or decodes a corpus.
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
+    dist.init_process_group(backend, timeout=timedelta(hours=2), **meeting)
     try:
-        yield device
+        yield
     finally:
         dist.destroy_process_group()
 
@@ -49,6 +65,25 @@ def mean(tensor: Tensor) -> Tensor:
         dist.all_reduce(tensor)
         tensor /= size()
     return tensor
+
+
+def map_in_parts(work: Callable[[Tensor], Tensor], stacks: list[Tensor]) -> list[Tensor]:
+    """Applies `work` to stacks that all processes hold alike, each process doing some of the rows.
+
+    `work` must keep a stack's shape, and treat each row on its own.
+    """
+    if size() == 1:
+        return [work(stack) for stack in stacks]
+    parts, turn = [], rank()
+    for stack in stacks:
+        own = work(stack[turn :: size()])
+        parts.append(own.new_zeros(stack.shape))
+        parts[-1][turn :: size()] = own
+        turn = (turn - len(stack)) % size()
+    flat = torch.cat([part.flatten() for part in parts])
+    dist.all_reduce(flat)
+    pieces = flat.split([stack.numel() for stack in stacks])
+    return [piece.view(stack.shape) for piece, stack in zip(pieces, stacks, strict=True)]
 
 
 def from_first(value: T) -> T:

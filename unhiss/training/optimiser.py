@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +28,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return (x.mT if tall else x).float()
+    return (x.mT if tall else x).bfloat16()  # Half as much for processes to exchange.
 
 
 class Muon(torch.optim.Optimizer):
@@ -40,17 +40,21 @@ class Muon(torch.optim.Optimizer):
             by_shape = defaultdict(list)
             for weight in group["params"]:
                 by_shape[len(weight), weight[0].numel()].append(weight)
-            for shape, weights in by_shape.items():
-                gradients = torch.stack([weight.grad.reshape(shape) for weight in weights])
-                momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(gradients))
-                momentum.lerp_(gradients, 1 - _MOMENTUM)
-                updates = orthogonalise(gradients.lerp_(momentum, _MOMENTUM))
+            directions = [self._direction(weights) for weights in by_shape.values()]
+            stacks = distributed.map_in_parts(orthogonalise, directions)
+            for (shape, weights), updates in zip(by_shape.items(), stacks, strict=True):
                 # This scale gives the updates the size of AdamW's, so that both can share one rate.
                 step = group["lr"] * 0.2 * math.sqrt(max(shape))
-                for weight, update in zip(weights, updates, strict=True):
+                for weight, update in zip(weights, updates.float(), strict=True):
                     weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
                         update.view(weight.shape), alpha=step
                     )
+
+    def _direction(self, weights: list[Tensor]) -> Tensor:
+        gradients = torch.stack([cast(Tensor, weight.grad).flatten(1) for weight in weights])
+        momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(gradients))
+        momentum.lerp_(gradients, 1 - _MOMENTUM)
+        return gradients.lerp_(momentum, _MOMENTUM)
 
 
 class Optimiser:
