@@ -16,6 +16,7 @@ SMALL = {
     "matse": ("matse", {"blocks": 1}),
     "matse, odd bins": ("matse", {**PAPER_CODEC, "fft_size": 100, "blocks": 1}),
     "semsb": ("semsb", {"width": 32, "blocks": 1, "steps": 3}),
+    "semsb, refined": ("semsb", {"width": 32, "blocks": 1, "steps": 2, "refined_bins": 40}),
     "semsb, waveform": (
         "semsb",
         {"front_end": "waveform", "window": 64, "hop": 16, "width": 32, "blocks": 1},
@@ -64,6 +65,18 @@ def test_the_correcting_outputs_start_as_the_identity(name):
     torch.testing.assert_close(
         clean(build(name, disturb=False), audio), audio - audio.mean(), atol=1e-3, rtol=0
     )
+
+
+def test_the_refiner_starts_idle_and_then_turns_the_phase_of_its_own_bins_alone():
+    def turn(network):
+        point, t = network.front_end.encode(torch.randn(1, 9000)), torch.ones(1)
+        return (
+            ((point + network(point, t, torch.zeros(1, dtype=torch.long))) / point).angle().abs()[0].mean(0)
+        )
+
+    assert turn(build("semsb, refined", disturb=False)).max() < 1e-4
+    turned = turn(build("semsb, refined"))
+    assert turned[40:].max() < 1e-4 < 0.005 < turned[:40].min()
 
 
 def test_only_a_network_with_a_preliminary_module_has_an_auxiliary_branch():

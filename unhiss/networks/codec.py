@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from unhiss.mamba.backend import operations_for
 from unhiss.networks.base import Network, NetworkConfig, centred_unit_level
-from unhiss.networks.layers import Conv, NormAct
+from unhiss.networks.layers import Conv, NormAct, zeroed
 from unhiss.networks.spectrum import (
     Bands,
     Stft,
@@ -20,7 +19,7 @@ from unhiss.networks.spectrum import (
     detailed_mask,
     expand,
     log_levels,
-    scaled,
+    phase_steps,
     squared_magnitude,
 )
 
@@ -116,7 +115,7 @@ class SpectralNetwork(Network):
             phase_layers = [NormAct(width), Conv(width, 2, 1)]
             self.mask_slope = nn.Parameter(torch.ones(self.stft.bins))
         else:
-            mask_layers, phase_layers = [_silent_output(width, 3)], [_silent_output(width, 2)]
+            mask_layers, phase_layers = [zeroed(Conv(width, 3, 1))], [zeroed(Conv(width, 2, 1))]
         self.mask_decoder, self.phase_decoder = (
             nn.Sequential(DenseBlock(width, config.dense_depth), Widener(width, self.rows), *layers)
             for layers in (mask_layers, phase_layers)
@@ -151,23 +150,12 @@ class SpectralNetwork(Network):
         if self.config.features == "polar":
             planes = [magnitude, phase_angle(spectrum)]
         else:
-            planes = [magnitude, level, centred, smooth, *self._phase_steps(magnitude, spectrum)]
+            planes = [magnitude, level, centred, smooth, *phase_steps(magnitude, spectrum, self.stft)]
         features = torch.stack(planes, 1)
         if self.bands:
             features = self.bands.merge(features)
         analysis = Analysis(magnitude, spectrum, centred, smooth, noisy.shape[-1])
         return features.contiguous(memory_format=torch.channels_last), analysis
-
-    def _phase_steps(self, magnitude: Tensor, spectrum: Tensor) -> list[Tensor]:
-        """The phase's change from the last bin and the last frame, as vectors as long as the magnitude."""
-        # Softened, since where there is no sound the phase is only rounding error.
-        back = scaled(spectrum.conj_physical(), (magnitude.square() + 0.01).rsqrt())
-        # A steady tone in the middle of a bin turns this much in a frame.
-        turn = torch.arange(self.stft.bins, device=spectrum.device) * self.stft.hop % self.stft.size
-        steady = torch.exp(turn * (-2j * torch.pi / self.stft.size))
-        along_bins = spectrum * F.pad(back[..., :-1], (1, 0))
-        along_frames = spectrum * F.pad(back[:, :-1], (0, 0, 1, 0)) * steady
-        return [along_bins.real, along_bins.imag, along_frames.real, along_frames.imag]
 
     def _estimate(self, mask: Tensor, phase: Tensor, noisy: Analysis) -> Estimate:
         mask, phase = mask.contiguous(), phase.contiguous()
@@ -182,10 +170,3 @@ class SpectralNetwork(Network):
             spectrum = noisy.spectrum * torch.complex(gain * (1 + real), gain * imaginary)
             magnitude = (squared_magnitude(spectrum) + 1e-12).sqrt()
         return Estimate(magnitude, spectrum, self.stft.inverse(expand(spectrum, POWER), noisy.length))
-
-
-def _silent_output(width: int, outputs: int) -> Conv:
-    layer = Conv(width, outputs, 1)
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer

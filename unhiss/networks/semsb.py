@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from unhiss.mamba.layer import TwoWayMamba
 from unhiss.networks import bridge
 from unhiss.networks.base import Network, NetworkConfig, centred_unit_level
+from unhiss.networks.layers import zeroed
+from unhiss.networks.refiner import Refiner
 from unhiss.networks.spectrum import (
     Stft,
     compress,
@@ -32,6 +34,8 @@ class SemsbConfig(NetworkConfig):
     states: int = Field(default=16, ge=1, le=128)
     expand: int = Field(default=1, ge=1, le=4)
     head_size: int = Field(default=32, ge=1, le=128)
+    refined_bins: int = Field(default=0, ge=0, le=1025)
+    """How many of the spectrum's lowest bins get a second look, and a correction of their phase."""
     two_way: bool = False
     """Whether the network is told the direction, as unpaired training with both directions needs."""
     variance: float = Field(default=0.002, ge=0, le=1)
@@ -71,9 +75,8 @@ class SpectralFrontEnd(nn.Module):
         self.stft = Stft(config.window, config.hop, root_window=True)
         self.to_tokens = nn.Linear(2 * self.stft.bins, config.width)
         self.norm = nn.LayerNorm(config.width)
-        self.from_tokens = nn.Linear(config.width, 3 * self.stft.bins)
-        for parameter in self.from_tokens.parameters():
-            nn.init.zeros_(parameter)
+        self.from_tokens = zeroed(nn.Linear(config.width, 3 * self.stft.bins))
+        self.refiner = Refiner(self.stft, config.refined_bins, config.width) if config.refined_bins else None
 
     def encode(self, audio: Tensor) -> Tensor:
         return compress(self.stft(self.stft.pad(audio) / 16), 0.5)[1]
@@ -82,19 +85,22 @@ class SpectralFrontEnd(nn.Module):
         return 16 * self.stft.inverse(expand(point, 0.5), length)
 
     def forward(self, point: Tensor, time_left: Tensor, blocks: "Blocks", condition: Tensor) -> Tensor:
-        level, centred, smooth = log_levels(squared_magnitude(point).sqrt())
-        tokens = blocks(self.to_tokens(torch.cat([level + 1, centred], -1)).float(), condition)
-        terms = self.from_tokens(self.norm(tokens)).float().unflatten(-1, (3, -1)).transpose(1, 2)
-        return scaled(point, (detailed_mask(terms, centred, smooth) - 1) / time_left[:, None, None])
+        magnitude = squared_magnitude(point).sqrt()
+        level, centred, smooth = log_levels(magnitude)
+        tokens = self.norm(blocks(self.to_tokens(torch.cat([level + 1, centred], -1)).float(), condition))
+        terms = self.from_tokens(tokens).float().unflatten(-1, (3, -1)).transpose(1, 2)
+        mask = detailed_mask(terms, centred, smooth)
+        end = scaled(point, mask)
+        if self.refiner:
+            end = self.refiner(end, point, magnitude, [mask, level, centred], tokens)
+        return scaled(end - point, 1 / time_left[:, None, None])
 
 
 class Block(nn.Module):
     def __init__(self, config: SemsbConfig) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(config.width)
-        self.modulation = nn.Linear(config.width, 2 * config.width)
-        for parameter in self.modulation.parameters():
-            nn.init.zeros_(parameter)
+        self.modulation = zeroed(nn.Linear(config.width, 2 * config.width))
         self.mixer = TwoWayMamba(config.width, config.states, config.expand, config.head_size)
 
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:

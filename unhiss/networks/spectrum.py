@@ -107,6 +107,18 @@ def log_levels(magnitude: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return level, level - level.mean(1, keepdim=True), smooth - smooth.mean(1, keepdim=True)
 
 
+def phase_steps(magnitude: Tensor, spectrum: Tensor, stft: Stft) -> list[Tensor]:
+    """The phase's change from the last bin and the last frame, as vectors as long as the magnitude."""
+    # Softened, since where there is no sound the phase is only rounding error.
+    back = scaled(spectrum.conj_physical(), (magnitude.square() + 0.01).rsqrt())
+    # A steady tone in the middle of a bin turns this much in a frame.
+    turn = torch.arange(spectrum.shape[-1], device=spectrum.device) * stft.hop % stft.size
+    steady = torch.exp(turn * (-2j * torch.pi / stft.size))
+    along_bins = spectrum * F.pad(back[..., :-1], (1, 0))
+    along_frames = spectrum * F.pad(back[:, :-1], (0, 0, 1, 0)) * steady
+    return [along_bins.real, along_bins.imag, along_frames.real, along_frames.imag]
+
+
 def detailed_mask(terms: Tensor, centred: Tensor, smooth: Tensor) -> Tensor:
     """A mask from (batch, 3, frames, bins): an offset, and weights for the two centred log levels.
 

@@ -47,6 +47,12 @@ def _identity(objective: Objective) -> dict[str, Any]:
     return {"architecture": network.architecture, "config": network.config.model_dump(), "method": method}
 
 
+def _is_same_run(saved: dict[str, Any], objective: Objective) -> bool:
+    """A setting that the saved run did not know yet was at its default."""
+    defaults = objective.network.config_type().model_dump()
+    return saved | {"config": defaults | saved["config"]} == _identity(objective)
+
+
 def save_state(folder: Path, objective: Objective, progress: Progress) -> None:
     state = {"objective": objective.state_dict(), "progress": progress.model_dump()}
     with replacing(folder / STATE_FILE) as partial:
@@ -64,7 +70,7 @@ def load_state(folder: Path, objective: Objective) -> Progress | None:
         raise UnhissError(
             f"{path} is damaged; start a new run from the weights beside it with --init"
         ) from None
-    if state.get("format") != _FORMAT or state["identity"] != _identity(objective):
+    if state.get("format") != _FORMAT or not _is_same_run(state["identity"], objective):
         raise UnhissError(f"{folder} holds a run of another network or method; choose another --out")
     objective.load_state_dict(state["objective"])
     return Progress(**state["progress"])
