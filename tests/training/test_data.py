@@ -115,9 +115,20 @@ def test_data_of_the_wrong_kind_is_named(mixable, tmp_path):
         open_corpus(str(tmp_path))
     with pytest.raises(UnhissError, match="neither a folder"):
         open_corpus(str(tmp_path / "missing"))
-    # The unpaired model must never see noise files or pairs.
+    # The unpaired model must never see noise files.
     with pytest.raises(UnhissError, match="clean and degraded"):
         Batches(open_corpus(str(mixable)), make_plan("semsb").recipe)
+
+
+def test_unpaired_training_never_sees_both_sides_of_a_pair(paired):
+    pairs = open_corpus(str(paired))
+    clean, degraded = Batches(pairs, make_plan("semsb", "paper").recipe).example.__self__.pools
+
+    def origins(pool, whole):
+        return {j for i in pool.usable for j in whole.usable if np.array_equal(pool[i], whole[j])}
+
+    first, second = origins(clean, pairs.speech), origins(degraded, pairs.noisy)
+    assert (len(first), len(second), len(first | second)) == (2, 2, 4)
 
 
 def test_the_pools_share_no_utterance(mixable, speech, tmp_path):

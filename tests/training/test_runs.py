@@ -74,6 +74,16 @@ def test_a_killed_run_resumes_to_the_very_same_weights(paired, tmp_path):
     torch.testing.assert_close(last_weights(log.parent), last_weights(tmp_path / "whole"))
 
 
+def test_a_run_saved_before_a_setting_existed_resumes(paired, tmp_path):
+    assert train(paired, tmp_path, 1) == 0
+    state = torch.load(tmp_path / "resume.pt")
+    del state["identity"]["config"]["states"]
+    torch.save(state, tmp_path / "resume.pt")
+    assert train(paired, tmp_path, 2, "network.states=8") == 1
+    assert train(paired, tmp_path, 2) == 0
+    assert [entry["steps"] for entry in history(tmp_path)] == [1, 2]
+
+
 def test_a_time_budget_ends_the_run(paired, tmp_path):
     assert main(["train", "musepp", *options(paired, tmp_path, 10**9, *TINY), "--minutes", "0.01"]) == 0
     assert load_checkpoint(tmp_path).training.hours * 60 >= 0.01
@@ -145,13 +155,14 @@ def pools(mixable, tmp_path_factory):
     return out
 
 
-@pytest.mark.parametrize(
-    ("model", "preset"), [("semsb", "paper"), ("semsb-paired", "paper"), ("semsb-paired", "shipped")]
-)
-def test_the_bridge_recipes_run(model, preset, pools, mixable, tmp_path):
-    data = pools if model == "semsb" else mixable
-    run = options(data, tmp_path, 4, *TINY_BRIDGE, "network.steps=2", "recipe.simulation_steps=2")
-    assert main(["train", model, "--preset", preset, *run]) == 0
+@pytest.mark.parametrize("model", ["amusepp", "musepp", "matse", "semsb", "semsb-paired"])
+def test_every_paper_preset_trains_on_pairs_laid_out_as_voicebank_demand(model, paired, tmp_path):
+    smaller = {
+        "matse": ["network.width=16", "network.blocks=1"],
+        "semsb": [*TINY_BRIDGE, "network.steps=2", "recipe.simulation_steps=2"],
+    }.get(model.removesuffix("-paired"), ["network.depths=[1,1,1]"])
+    run = options(paired, tmp_path, 4, "recipe.batch=2", "recipe.crop=8000", *smaller)
+    assert main(["train", model, "--preset", "paper", *run]) == 0
     assert load_checkpoint(tmp_path).training.steps == 4
     assert "steps" not in history(tmp_path)[0]["skipped"]
 

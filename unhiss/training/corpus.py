@@ -40,6 +40,15 @@ class Corpus:
                 validation[field.name] = pool.subset(order[:count])
         return Corpus(**training), Corpus(**validation)
 
+    def unpaired(self) -> "Corpus":
+        """The clean side of half of the pairs, and the noisy side of the other half."""
+        assert self.noisy
+        usable = np.intersect1d(self.speech.usable, self.noisy.usable)
+        if len(usable) < 2:
+            raise UnhissError("unpaired training needs at least two pairs to split, and one to validate on")
+        clean, degraded = np.array_split(np.random.default_rng(0).permutation(usable), 2)
+        return Corpus(self.speech.subset(clean), degraded=self.noisy.subset(degraded))
+
 
 def open_corpora(data: str, valid: str | None = None) -> tuple[Corpus, Corpus]:
     """The training and the validation corpus. A folder may hold both, as train/ and valid/."""

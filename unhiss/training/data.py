@@ -38,6 +38,8 @@ class Batches(Dataset[Tensor]):
     """(2, batch, samples), clean then noisy. A batch depends only on its step, so a run can resume."""
 
     def __init__(self, corpus: Corpus, recipe: Recipe) -> None:
+        if recipe.pairs != "true" and corpus.noisy:
+            corpus = corpus.unpaired()
         if (recipe.pairs == "true") == bool(corpus.degraded):
             needs = "speech and noise, or clean and noisy" if recipe.pairs == "true" else "clean and degraded"
             raise UnhissError(f"this model trains on folders named {needs}")
