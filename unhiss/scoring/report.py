@@ -46,6 +46,8 @@ class SystemInfo(_Record):
     weights_sha256: str | None = None
     steps: int | None = None
     seed: int | None = None
+    delay_samples: int = 0
+    """By how much given outputs followed their inputs, at 16 kHz. They were scored without it."""
 
 
 class Efficiency(_Record):

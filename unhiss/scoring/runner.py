@@ -51,7 +51,7 @@ def evaluate_all(
     names = choose_metrics(metrics, suite)
     models = pretrained.choose_models(names, metric_models or {})
     scored = [
-        FolderSystem(system, suite.ids) if isinstance(system, Path) else ModelSystem(system, steps, seed)
+        FolderSystem(system, suite) if isinstance(system, Path) else ModelSystem(system, steps, seed)
         for system, steps in systems
     ]
     reports: list[Report] = []

@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +13,17 @@ from unhiss.audio.decode import load_mono
 from unhiss.enhancers.base import Enhancer
 from unhiss.enhancers.pipeline import check_settings, enhance_array
 from unhiss.errors import UnhissError
+from unhiss.scoring.delay import common_delay, without_delay
 from unhiss.scoring.efficiency import PeakMemory, describe_hardware
 from unhiss.scoring.journal import Cost
 from unhiss.scoring.metrics.signals import SAMPLE_RATE, Samples
 from unhiss.scoring.pairing import find_outputs
 from unhiss.scoring.report import Efficiency, SystemInfo
-from unhiss.scoring.suites import Clip
+from unhiss.scoring.suites import Clip, Suite
 
 # Decoding stops here, so that one endless output cannot hold up a run.
 _SPARE_SECONDS = 60
+_PROBED_FILES = 12
 
 
 @dataclass(frozen=True)
@@ -80,11 +83,11 @@ class ModelSystem:
 
 
 class FolderSystem:
-    def __init__(self, folder: Path, ids: Iterable[str]) -> None:
-        self._paths = find_outputs(folder, list(ids))
-        name = folder.resolve().name
-        self.info = SystemInfo(name=name, title=name, source="audio")
-        self.identity = [str(folder.resolve())]
+    def __init__(self, folder: Path, suite: Suite) -> None:
+        self._paths = find_outputs(folder, suite.ids)
+        name, delay = folder.resolve().name, common_delay(self._probes(suite))
+        self.info = SystemInfo(name=name, title=name, source="audio", delay_samples=delay)
+        self.identity = [str(folder.resolve()), delay]
 
     def key(self, clip: Clip) -> str:
         with self._paths[clip.id].open("rb") as file:
@@ -93,11 +96,20 @@ class FolderSystem:
     def outputs(self, clips: Sequence[Clip], on_each: Callable[[], None]) -> Iterator[Output]:
         for clip in clips:
             on_each()
-            longest = len(clip.noisy) / SAMPLE_RATE + _SPARE_SECONDS
             try:
-                yield Output(load_mono(self._paths[clip.id], SAMPLE_RATE, longest))
+                yield Output(without_delay(self._load(clip), self.info.delay_samples))
             except UnhissError as error:
                 yield Output(np.zeros_like(clip.noisy), str(error))
 
     def efficiency(self, costs: Sequence[Cost]) -> Efficiency | None:
         return None
+
+    def _load(self, clip: Clip) -> Samples:
+        return load_mono(self._paths[clip.id], SAMPLE_RATE, len(clip.noisy) / SAMPLE_RATE + _SPARE_SECONDS)
+
+    def _probes(self, suite: Suite) -> Iterator[tuple[Samples, Samples]]:
+        """Outputs with their inputs. The references have no say in how a system is scored."""
+        for name in suite.ids[:_PROBED_FILES]:
+            with suppress(UnhissError):
+                clip = suite.load(name)
+                yield clip.noisy, self._load(clip)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from unhiss.scoring.metadata import SNR_COLUMN
 from unhiss.scoring.metrics import METRICS
+from unhiss.scoring.metrics.signals import SAMPLE_RATE
 from unhiss.scoring.pairing import name_some
 from unhiss.scoring.report import Report, Summary
 
@@ -81,6 +82,8 @@ def _means(reports: Sequence[Report], labels: list[str]) -> Table:
     notes += _faults(f"given the floor for {UNPROCESSED}", reports[0].unprocessed.floored)
     for report, label in _processed(reports, labels):
         notes += _faults(f"given the floor for {label}", report.floored)
+        if delay := report.system.delay_samples:
+            notes.append(f"{label} is scored without its delay of {1000 * delay / SAMPLE_RATE:g} ms.")
     return Table(_suite_label(reports[0]), {"system": "System", **_metric_columns(rows)}, rows, notes)
 
 

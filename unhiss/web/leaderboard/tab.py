@@ -225,6 +225,7 @@ def _facts(standing: Standing) -> str:
         "Mean rank": standing.mean_rank and f"{standing.mean_rank:.2f}",
         "Share of the way from the unprocessed to the clean audio": gains,
         "Silent or broken outputs, scored at the floor": summary["floored"],
+        "Delay removed, in samples at 16 kHz": system.get("delay_samples"),
         "Trained on": entry.trained_on or "not stated",
         "Source": entry.source,
         "Speed": cost and f"real-time factor {cost['real_time_factor']:.4f} on {cost['hardware']}",
