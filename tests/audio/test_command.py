@@ -72,6 +72,25 @@ def test_one_bad_file_does_not_stop_a_folder(take, tmp_path, voice, save_with_ff
     assert written == {take.name, "day 2/film.mp4.wav"}
 
 
+def test_several_files_and_folders_go_into_one_folder(take, tmp_path, capsys):
+    other = tmp_path / "elsewhere" / take.name
+    other.parent.mkdir()
+    other.write_bytes(take.read_bytes())
+
+    def run(*inputs, output="out"):
+        return main(["enhance", *map(str, inputs), "-o", str(tmp_path / output), "--model", "wiener"])
+
+    assert run(take, other) == run(take, other.parent, output="one.wav") == 1
+    assert ["both be saved" in line for line in capsys.readouterr().err.splitlines()] == [True, False]
+    assert not (tmp_path / "out").exists() and not (tmp_path / "one.wav").exists()
+    assert run(take, other.parent) == 0
+    written = {path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.*")}
+    assert written == {take.name, f"elsewhere/{take.name}"}
+    assert run(take, other.parent) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "exists for 2 of the files" in line
+
+
 def test_results_inside_the_input_folder_are_not_cleaned_again(take):
     for _ in range(2):
         assert enhance(take.parent, take.parent / "clean", "--overwrite") == 0

@@ -77,7 +77,7 @@ def test_each_file_of_a_folder_comes_out_as_it_would_alone(tmp_path, capsys):
         soundfile.write(tmp_path / "in" / name, clip, 16_000, "FLOAT")
     (tmp_path / "in/35.wav").write_text("no audio")
     assert main(["enhance", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--model", "semsb"]) == 1
-    assert "unhiss: 35.wav" in capsys.readouterr().err
+    assert f"unhiss: {tmp_path / 'in/35.wav'} is not audio" in capsys.readouterr().err
     for name, clip in clips.items():
         found = soundfile.read(tmp_path / "out" / name)[0]
         np.testing.assert_allclose(found, unhiss.enhance(clip, 16_000, "semsb"), atol=1e-5)

@@ -17,7 +17,7 @@ _SECONDS_BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f} s of audio [{elapsed}<{
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help="an audio or video file, or a folder")
+    parser.add_argument("inputs", type=Path, nargs="+", metavar="IN", help="audio or video files, or folders")
     parser.add_argument(
         "-o",
         "--output",
@@ -39,10 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from unhiss.enhancers.batch import for_each_file, plan
-    from unhiss.enhancers.catalogue import load_enhancer
+    from unhiss.enhancers.batch import plan
     from unhiss.enhancers.pipeline import check_settings
 
     # Being terminated must remove the unfinished file, as Ctrl-C does.
@@ -51,25 +48,41 @@ def run(arguments: argparse.Namespace) -> int:
     output = Path(arguments.output).expanduser()
     if arguments.output.endswith(("/", "\\")):
         output.mkdir(parents=True, exist_ok=True)
-    jobs = plan(arguments.input, output)
-    if not arguments.input.is_dir():
-        _clean(arguments.input, jobs[arguments.input], arguments, lambda done, total: None)
+    jobs = plan(arguments.inputs, output)
+    first = arguments.inputs[0]
+    if len(arguments.inputs) == 1 and not first.is_dir():
+        _clean(first, jobs[first], arguments, lambda done, total: None)
         return 0
+    cleaned = _clean_all(jobs, arguments)
+    print(f"Cleaned {cleaned} of {len(jobs)} files into {output}")
+    return 0 if cleaned == len(jobs) else 1
+
+
+def _clean_all(jobs: dict[Path, Path], arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from unhiss.enhancers.batch import for_each_file
+    from unhiss.enhancers.catalogue import load_enhancer
 
     # A wrong model is one mistake, not one for each file.
-    enhancer, failures = load_enhancer(arguments.model), 0
+    enhancer, cleaned, pause = load_enhancer(arguments.model), 0, _redraw_seconds()
+    waiting = [source for source, target in jobs.items() if arguments.overwrite or not target.exists()]
+    if kept := len(jobs) - len(waiting):
+        print(
+            f"unhiss: the output exists for {kept} of the files; pass --overwrite to replace it",
+            file=sys.stderr,
+        )
     outcomes = for_each_file(
-        enhancer, jobs, lambda source, tell: _clean(source, jobs[source], arguments, tell)
+        enhancer, waiting, lambda source, tell: _clean(source, jobs[source], arguments, tell)
     )
-    with closing(outcomes):
-        for source, error in tqdm(
-            outcomes, total=len(jobs), unit="file", leave=False, mininterval=_redraw_seconds()
-        ):
+    bar = tqdm(outcomes, total=len(waiting), unit="file", leave=False, delay=pause, mininterval=pause)
+    with closing(outcomes), bar:
+        for source, error in bar:
             if error:
-                failures += 1
-                tqdm.write(f"unhiss: {source.relative_to(arguments.input)}: {error}", file=sys.stderr)
-    print(f"Cleaned {len(jobs) - failures} of {len(jobs)} files into {output}")
-    return 1 if failures else 0
+                reason = str(error).removeprefix(source.name)
+                bar.write(f"unhiss: {source}{': ' * (reason == str(error))}{reason}", file=sys.stderr)
+            cleaned += error is None
+    return cleaned
 
 
 def _redraw_seconds() -> float:

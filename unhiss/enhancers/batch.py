@@ -1,7 +1,7 @@
 """Cleaning files on disk, one or a folder at a time."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -78,15 +78,16 @@ def _is_short(path: Path) -> bool:
     return path.is_file() and path.stat().st_size < _SHORT_FILE_BYTES
 
 
-def plan(source: Path, target: Path) -> dict[Path, Path]:
-    """Where each recording of a file or a folder goes."""
-    if not source.exists():
-        raise UnhissError(f"there is no file or folder {source}")
-    if source.is_dir():
-        jobs = _plan_folder(source, target)
+def plan(sources: Sequence[Path], target: Path) -> dict[Path, Path]:
+    """Where each recording goes. They are one file, one folder, or several of either."""
+    if missing := [source for source in sources if not source.exists()]:
+        raise UnhissError(f"there is no file or folder {missing[0]}")
+    first = sources[0]
+    if len(sources) == 1 and not first.is_dir():
+        jobs = {first: target / cleaned_name(first) if target.is_dir() else target}
+        encode.check_writable(jobs[first])
     else:
-        jobs = {source: target / cleaned_name(source) if target.is_dir() else target}
-        encode.check_writable(jobs[source])
+        jobs = _plan_batch(sources, target)
     originals = {_identity(path) for path in jobs if path.exists()}
     for output in jobs.values():
         if output.exists() and _identity(output) in originals:
@@ -94,20 +95,32 @@ def plan(source: Path, target: Path) -> dict[Path, Path]:
     return jobs
 
 
+def _plan_batch(sources: Sequence[Path], target: Path) -> dict[Path, Path]:
+    is_named_as_audio = len(sources) > 1 and target.suffix.lower() in encode.FORMATS
+    if not target.is_dir() and (target.exists() or is_named_as_audio):
+        raise UnhissError(f"a folder or several files need a folder as the output, and {target} is a file")
+    jobs: dict[Path, Path] = {}
+    for source in sources:
+        if source.is_dir():
+            # Several folders keep their names, as they do when copied.
+            jobs |= _plan_folder(source, target / source.resolve().name if len(sources) > 1 else target)
+        else:
+            jobs[source] = target / cleaned_name(source)
+    claimed: dict[Path, Path] = {}
+    for path, output in jobs.items():
+        if (twin := claimed.setdefault(output, path)) != path:
+            raise UnhissError(f"{twin} and {path} would both be saved as {output}; rename one")
+    return jobs
+
+
 def _plan_folder(source: Path, target: Path) -> dict[Path, Path]:
-    if target.exists() and not target.is_dir():
-        raise UnhissError(f"{source} is a folder, so the output must be one too, but {target} is a file")
     found = find_audio(source)
     results = target.resolve()
     if source.resolve() in results.parents:
         found = [path for path in found if results not in path.resolve().parents]
     if not found:
         raise UnhissError(f"there are no audio files in {source}")
-    jobs = {path: target / path.relative_to(source).with_name(cleaned_name(path)) for path in found}
-    for path in found:
-        if cleaned_name(path) != path.name and (twin := path.with_name(cleaned_name(path))) in jobs:
-            raise UnhissError(f"{path} and {twin} would both be saved as {jobs[path]}; rename one")
-    return jobs
+    return {path: target / path.relative_to(source).with_name(cleaned_name(path)) for path in found}
 
 
 def cleaned_name(source: Path) -> str:
