@@ -1,5 +1,6 @@
 """Worker processes that keep to their share of the cores, and end with their parent."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -9,7 +10,6 @@ from typing import Any
 
 import loky
 import psutil
-from tqdm import tqdm
 
 from unhiss.cores import thread_limits
 from unhiss.memory import keep_freed_memory
@@ -24,11 +24,17 @@ def start_workers(count: int, threads: int = 1, low_priority: bool = False) -> A
     )
 
 
+def leave_no_locks() -> None:
+    """For a child that ends by being killed. Only under fork do Numba's and tqdm's locks have no name."""
+    if os.name == "posix":
+        multiprocessing.set_start_method("fork", force=True)
+
+
 def _set_up(parent: int, low_priority: bool) -> None:
     if low_priority:
         os.nice(10)
     keep_freed_memory()
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed worker would leave behind.
+    leave_no_locks()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 

@@ -113,7 +113,8 @@ def test_without_the_hub_the_bundled_suite_is_scored_at_once_and_the_main_one_wa
     hub.down = True
     assert main(["submit", str(make_checkpoint()), "--name", "Tiny"]) == 0
     token = capsys.readouterr().out.split()[-1]
-    subprocess.run([sys.executable, shipped("leaderboard/worker.py"), "--once"], check=True)
+    worker = [sys.executable, shipped("leaderboard/worker.py"), "--once"]
+    assert "Warning" not in subprocess.run(worker, check=True, capture_output=True, text=True).stderr
     assert main(["board", "--json", str(tmp_path / "rows.json")]) == 0
     assert "the Hub cannot be reached" in capsys.readouterr().err
     (row,) = (row for row in json.loads((tmp_path / "rows.json").read_text()) if row["name"] == "Tiny")

@@ -18,6 +18,7 @@ import psutil
 
 from unhiss.board.settings import Limits
 from unhiss.errors import UnhissError
+from unhiss.processes import leave_no_locks
 
 Task = Callable[[Callable[[int, int], None]], Any]
 """Picklable work that reports (done, total) as it goes."""
@@ -98,6 +99,7 @@ def _megabytes(pid: int) -> float:
 
 def _run(task: Task, pipe: Connection, scratch: Path) -> None:
     os.setpgid(0, 0)
+    leave_no_locks()
     for name in [name for name in os.environ if any(word in name for word in _SECRETS)]:
         del os.environ[name]
     watcher = threading.Thread(target=_end_with_worker, args=(pipe, scratch))

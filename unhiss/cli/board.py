@@ -35,9 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
         current = next((each for each in taking if each.notice is None), taking[0])
         ranking = board.ranking(arguments.suite) if arguments.suite else current
         rows = ranking_rows(board, ranking)
-        others = [
-            each.suite if each in taking else each.id for each in board.rankings() if each.id != ranking.id
-        ]
+        # A suite's name stands for its first ranking, and older ones go by their ids.
+        keys = {each.id: each.id for each in board.rankings()}
+        keys |= {board.ranking(each.suite).id: each.suite for each in board.rankings()}
+        others = [key for id, key in keys.items() if id != ranking.id]
     _show(ranking, rows, others)
     if arguments.json:
         with replacing(arguments.json) as partial:
