@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import soundfile
 
+import unhiss
+
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -34,7 +36,7 @@ def install(source, target):
     assert {path.name for path in target.iterdir()} == {
         "bin",
         "unhiss",
-        f"unhiss-{PROJECT['version']}.dist-info",
+        f"unhiss-{unhiss.__version__}.dist-info",
     }
     return target
 

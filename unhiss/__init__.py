@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DEFAULT_MODEL", "UnhissError", "enhance"]
 
+__version__ = "0.1.0"
 DEFAULT_MODEL = "amusepp"
 
 

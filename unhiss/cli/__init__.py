@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from unhiss import __version__
 from unhiss.errors import UnhissError
 
 
@@ -22,6 +23,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="unhiss", description="Clean noisy speech with Mamba models.")
+    parser.add_argument("--version", action="version", version=f"unhiss {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for found in pkgutil.iter_modules(__path__):
         if not found.name.startswith("_"):
