@@ -41,11 +41,12 @@ def test_training_improves_what_a_listener_hears(trained):
     assert record.hours > 0
 
 
-def test_init_counts_on_and_a_ruinous_run_keeps_the_good_weights(mixable, trained, tmp_path):
+def test_init_counts_on_and_a_ruinous_run_keeps_the_good_weights(mixable, trained, tmp_path, capsys):
     assert train(mixable, tmp_path, 4, "recipe.rate=1.0", init=trained / "model.safetensors") == 0
     start, end = history(tmp_path)
     assert (start["steps"], end["steps"]) == (120, 124)
     assert end["merit"] < start["merit"]
+    assert "No round beat the starting weights" in capsys.readouterr().err
     assert load_checkpoint(tmp_path).sha256 == load_checkpoint(trained).sha256
 
 

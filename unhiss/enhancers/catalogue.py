@@ -94,7 +94,11 @@ def find_weights(name: str) -> Path:
         return path / WEIGHTS_FILE if path.is_dir() else path
     reference = hub.HubReference.parse(name)
     if reference and path.suffix not in {".safetensors", ".pt", ".pth"}:
-        return hub.fetch_weights(reference)
+        try:
+            return hub.fetch_weights(reference)
+        except UnhissError as error:
+            # A mistyped runs/mine reads as a Hub id too.
+            raise type(error)(f"there is no file or folder {name}, and {error}") from None
     raise UnhissError(
         f"there is no model {name!r}: give one of {', '.join(catalogue())}, "
         "an existing checkpoint file or folder, or a Hub id such as org/repo"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE
+from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE, read_header
 from unhiss.errors import UnhissError
 from unhiss.mamba.backend import default_device
 from unhiss.training import distributed
@@ -59,4 +59,8 @@ def _take_part(open_data: OpenData, out: Path, budget: Budget, plan: Plan) -> No
     if is_first:
         if progress.best_merit is None:
             raise UnhissError("no step had a finite loss and gradient, so there are no weights to save")
-        log.info("The best weights are in %s", out / WEIGHTS_FILE)
+        weights = out / WEIGHTS_FILE
+        if read_header(weights).description.training.steps > progress.earlier.steps:
+            log.info("The best weights are in %s", weights)
+        else:
+            log.warning("No round beat the starting weights, so %s holds those; try a longer run", weights)
