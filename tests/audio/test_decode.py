@@ -7,8 +7,9 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.audio.reading import read_audio
 from unhiss.audio import limits
-from unhiss.audio.decode import find_audio, load_mono, open_audio, read_audio
+from unhiss.audio.decode import find_audio, load_mono, open_audio
 from unhiss.audio.encode import FORMATS, write_audio
 from unhiss.audio.recording import Recording
 from unhiss.errors import UnhissError
@@ -151,7 +152,7 @@ def test_too_long_is_refused_when_the_header_hides_it(tmp_path):
 def test_too_large_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(UnhissError, match="larger than"):
-        read_audio(io.BytesIO(wav_bytes(np.zeros(1000))))
+        load_mono(io.BytesIO(wav_bytes(np.zeros(1000))), 16_000)
 
 
 @pytest.mark.parametrize("suffix", [".flac", ".ogg", ".opus", ".webm", ".m4a"])

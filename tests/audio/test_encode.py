@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from unhiss.audio.decode import open_audio, read_audio
+from tests.audio.reading import read_audio
+from unhiss.audio.decode import open_audio
 from unhiss.audio.encode import FORMATS, write_audio
 from unhiss.audio.recording import Recording
 from unhiss.errors import UnhissError

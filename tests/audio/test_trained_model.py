@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import unhiss
-from unhiss.audio.decode import find_audio, load_mono, read_audio
+from tests.audio.reading import read_audio
+from unhiss.audio.decode import find_audio, load_mono
 from unhiss.audio.resample import resample
 from unhiss.paths import shipped
 from unhiss.scoring.metrics import score_pair

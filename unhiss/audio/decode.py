@@ -1,7 +1,7 @@
 """The one door through which recordings come in: decoded by content, checked, and streamed."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -51,18 +51,16 @@ def open_audio(
         yield replace(recording, blocks=_checked(recording, max_seconds))
 
 
-def read_audio(source: Source, max_seconds: float = limits.MAX_SECONDS) -> tuple[Samples, int]:
-    """The whole recording as (samples, channels), and its rate."""
-    with open_audio(source, max_seconds) as recording:
-        return _gather(recording, recording.blocks), recording.sample_rate
-
-
 def load_mono(source: Source, sample_rate: int, max_seconds: float = limits.MAX_SECONDS) -> Samples:
     """The mean of the recording's channels, at the given rate."""
     with open_audio(source, max_seconds) as recording:
-        # NumPy is many times slower along a short last axis.
-        mono = _gather(recording, (block.T.copy().mean(axis=0) for block in recording.blocks))
-        return resample(mono, recording.sample_rate, sample_rate)
+        kept, size = [], 0
+        for block in recording.blocks:
+            size += len(block)
+            if size > limits.MAX_SAMPLES_IN_MEMORY:
+                raise UnhissError(f"{recording.name} is too long to load whole; cut it into shorter files")
+            kept.append(block.T.copy().mean(axis=0))  # NumPy is many times slower along a short last axis.
+        return resample(np.concatenate(kept), recording.sample_rate, sample_rate)
 
 
 def find_audio(folder: str | os.PathLike[str]) -> list[Path]:
@@ -111,13 +109,3 @@ def _checked(recording: Recording, max_seconds: float) -> Iterator[Samples]:
         limits.check_length(recording.name, samples / recording.sample_rate, max_seconds)
         limits.check_finite(recording.name, block)
         yield block
-
-
-def _gather(recording: Recording, blocks: Iterable[Samples]) -> Samples:
-    kept, size = [], 0
-    for block in blocks:
-        size += block.size
-        if size > limits.MAX_SAMPLES_IN_MEMORY:
-            raise UnhissError(f"{recording.name} is too long to load whole; cut it into shorter files")
-        kept.append(block)
-    return np.concatenate(kept)
