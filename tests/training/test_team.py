@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 
 import psutil
@@ -13,7 +15,7 @@ import torch
 
 from tests.training.runs import TINY, TINY_BRIDGE, history, last_weights, options, train
 from unhiss.cli import main
-from unhiss.cores import available_cores
+from unhiss.cores import available_cores, thread_limits
 
 pytestmark = pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
 
@@ -21,7 +23,8 @@ pytestmark = pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     monkeypatch.setenv("UNHISS_BACKEND", "cpu")
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    for name, value in thread_limits(2).items():
+        monkeypatch.setenv(name, value)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     yield
@@ -57,14 +60,22 @@ def running(paired, tmp_path):
     """An endless run that has finished a round, and the process that helps it."""
     run = options(paired, tmp_path, 10**9, *TINY, "recipe.steps_per_round=2")
     command = [sys.executable, "-m", "unhiss", "train", "musepp", *run]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A shell's background job ignores Ctrl-C, and would hand that down.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = psutil.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c
+    )
+    try:
+        deadline = time.monotonic() + 120
         while not (tmp_path / "model.safetensors").exists():
-            assert process.poll() is None
+            assert process.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
         (helper,) = (child for child in process.children() if child.net_connections())
         yield process, helper
-        if process.poll() is None:
-            process.kill()
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def test_ctrl_c_ends_the_whole_team_which_kept_to_this_machine(running):
