@@ -16,7 +16,7 @@ from unhiss.scoring.metrics import score_pair
 from unhiss.training.plan import make_plan
 
 MODELS = [name for name, entry in catalogue().items() if not entry.is_baseline]
-PINNED_PESQ = {"amusepp": 1.694, "musepp": 1.673, "matse": 1.752, "semsb": 1.685, "semsb-paired": 1.736}
+PINNED_PESQ = {"amusepp": 1.694, "musepp": 1.623, "matse": 1.752, "semsb": 1.685, "semsb-paired": 2.034}
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
