@@ -1,6 +1,7 @@
 import os
 import shutil
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -191,6 +192,7 @@ def test_a_folder_without_references_gets_dnsmos(folder, pool):
         evaluate(folder / "clean", suite, metrics=["pesq"], pool=pool)
 
 
+@mock.patch.dict(os.environ)  # A local cluster sets its workers' thread limits in this process.
 def test_a_dask_cluster_gives_identical_results(folder, pool):
     from distributed import LocalCluster
 
