@@ -13,9 +13,9 @@ from unhiss.training.objectives import OBJECTIVES
 from unhiss.training.optimiser import orthogonalise
 from unhiss.training.perceptual import PerceptualLoss
 from unhiss.training.plan import make_plan
-from unhiss.training.recipe import LossWeights
+from unhiss.training.recipe import LossWeights, Recipe
 
-EVERY_TERM = LossWeights(**dict.fromkeys(LossWeights.model_fields, 1))
+EVERY_TERM = LossWeights(**dict.fromkeys(LossWeights.model_fields.keys() - {"recognition"}, 1))
 
 
 def unit(clip):
@@ -24,7 +24,7 @@ def unit(clip):
 
 def test_the_waveform_terms_of_a_halved_signal():
     clean = torch.randn(2, 16_000, generator=torch.Generator().manual_seed(0))
-    terms = losses.WaveformLosses(EVERY_TERM)(clean, clean / 2)
+    terms = losses.WaveformLosses(Recipe(losses=EVERY_TERM))(clean, clean / 2)
     assert terms["time"] == pytest.approx(math.sqrt(2 / math.pi) / 2, rel=0.02)
     assert terms["multi_resolution"] == pytest.approx(0.5 + math.log(2), rel=1e-3)
     assert terms["error_db"] == pytest.approx(10 * math.log10(251), abs=0.1)
@@ -51,7 +51,7 @@ def test_phase_errors_wrap():
 def test_a_crop_in_a_pause_loses_only_the_undefined_terms(speech):
     clean = torch.cat([unit(speech[0]), torch.zeros(1, 24_000)])
     estimate = (clean + 0.1 * torch.randn_like(clean)).requires_grad_()
-    measure = losses.WaveformLosses(EVERY_TERM)
+    measure = losses.WaveformLosses(Recipe(losses=EVERY_TERM))
     both, alone = measure(clean, estimate), measure(clean[:1], estimate[:1])
     assert measure.without_speech == 1
     assert both["perceptual"] == alone["perceptual"]

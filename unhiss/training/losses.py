@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,8 @@ from unhiss.mamba.backend import operations_for
 from unhiss.networks.codec import POWER, Estimate, phase_angle
 from unhiss.networks.spectrum import Stft, squared_magnitude
 from unhiss.training.perceptual import PerceptualLoss
-from unhiss.training.recipe import LossWeights
+from unhiss.training.recipe import LossWeights, Recipe
+from unhiss.training.recognition import recognition_error
 
 Terms = dict[str, Tensor]
 
@@ -64,9 +66,9 @@ def spectral_terms(
 class WaveformLosses(nn.Module):
     """The terms that need only the waveforms, whose noisy input has about unit level."""
 
-    def __init__(self, weights: LossWeights) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.weights = weights
+        self.weights, self.recogniser = recipe.losses, recipe.recogniser
         self.paper_resolutions = nn.ModuleList(Stft(*sizes) for sizes in ((510, 100), (800, 200), (320, 80)))
         self.resolutions = nn.ModuleList(Stft(size, size // 2) for size in (256, 512, 1024))
         self.perceptual = PerceptualLoss()
@@ -75,19 +77,21 @@ class WaveformLosses(nn.Module):
 
     def forward(self, clean: Tensor, estimate: Tensor) -> Terms:
         speech = clean.square().mean(-1) > 0.02
-        if self.training and (self.weights.multi_resolution or self.weights.perceptual):
+        weights = self.weights
+        if self.training and (weights.multi_resolution or weights.perceptual or weights.recognition):
             self.without_speech += int((~speech).sum())
 
         def on_speech(term: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
             return term(clean[speech], estimate[speech]).mean() if speech.any() else estimate.new_zeros(())
 
         return chosen_terms(
-            self.weights,
+            weights,
             {
                 "time": lambda: time_error(clean, estimate),
                 "multi_resolution": lambda: on_speech(self._multi_resolution),
                 "compressed": lambda: self._compressed(clean, estimate),
                 "perceptual": lambda: on_speech(self.perceptual),
+                "recognition": lambda: on_speech(partial(recognition_error, self.recogniser)),
                 # The floor, 30 dB under the input, keeps easy crops from drowning out the rest.
                 "error_db": lambda: 10 * ((clean - estimate).square().mean(-1) / 1e-3 + 1).log10().mean(),
             },

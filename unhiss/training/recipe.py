@@ -25,6 +25,7 @@ class LossWeights(_Settings):
     compressed: float = 0
     perceptual: float = 0
     error_db: float = 0
+    recognition: float = 0
 
 
 class Mixing(_Settings):
@@ -81,4 +82,6 @@ class Recipe(_Settings):
     """Rows of each roll-out batch that the model has itself moved along the bridge."""
 
     losses: LossWeights = LossWeights()
+    recogniser: str = "openai/whisper-tiny"
+    """The Whisper model, on the Hub or in a folder, whose encoder the `recognition` term uses."""
     mixing: Mixing = Mixing()

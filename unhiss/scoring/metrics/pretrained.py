@@ -18,7 +18,7 @@ DEFAULT_MODELS = {
     "speaker_sim": "microsoft/wavlm-base-plus-sv",
     "fad": "laion/clap-htsat-unfused",
 }
-_WHISPER_WINDOW = 30 * SAMPLE_RATE
+WHISPER_WINDOW = 30 * SAMPLE_RATE
 # CLAP crops anything longer at random.
 _EMBEDDING_WINDOW = 10 * SAMPLE_RATE
 # The x-vector head needs about a third of a second.
@@ -30,9 +30,14 @@ def choose_models(metrics: Iterable[str], replacements: Mapping[str, str]) -> di
     needy = [name for name in metrics if name in DEFAULT_MODELS]
     if idle := [name for name in replacements if name not in needy]:
         raise UnhissError(f"a model is named for {idle[0]}, which is not being measured or takes none")
-    if needy and not all(map(importlib.util.find_spec, ("transformers", "jiwer"))):
-        raise UnhissError(f"{', '.join(needy)} needs the metrics extra: pip install '.[metrics]' in a clone")
+    if needy:
+        require_extra(", ".join(needy))
     return {name: replacements.get(name, DEFAULT_MODELS[name]) for name in needy}
+
+
+def require_extra(user: str) -> None:
+    if not all(map(importlib.util.find_spec, ("transformers", "jiwer"))):
+        raise UnhissError(f"{user} needs the metrics extra: pip install '.[metrics]' in a clone")
 
 
 def transcribe(audio: Samples, model: str) -> str:
@@ -40,7 +45,7 @@ def transcribe(audio: Samples, model: str) -> str:
     import torch
 
     processor, network = _recogniser(model)
-    long_form = len(audio) > _WHISPER_WINDOW
+    long_form = len(audio) > WHISPER_WINDOW
     inputs = processor(
         audio,
         sampling_rate=SAMPLE_RATE,
@@ -99,7 +104,7 @@ def _embed_piece(audio: Samples, model: str) -> Samples:
 def _recogniser(model: str) -> tuple[Any, Any]:
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-    return _load(WhisperProcessor, model), _load_network(WhisperForConditionalGeneration, model)
+    return load(WhisperProcessor, model), load_network(WhisperForConditionalGeneration, model)
 
 
 @cache
@@ -107,22 +112,22 @@ def _embedder(model: str) -> tuple[Any, Any]:
     """CLAP, an x-vector speaker model, or any waveform encoder such as wav2vec 2.0."""
     from transformers import AutoConfig, AutoFeatureExtractor, AutoModel, AutoModelForAudioXVector
 
-    architectures = _load(AutoConfig, model).architectures or []
+    architectures = load(AutoConfig, model).architectures or []
     loader = (
         AutoModelForAudioXVector if any(name.endswith("XVector") for name in architectures) else AutoModel
     )
-    return _load(AutoFeatureExtractor, model), _load_network(loader, model)
+    return load(AutoFeatureExtractor, model), load_network(loader, model)
 
 
-def _load_network(loader: Any, model: str) -> Any:
-    network, loaded = _load(loader, model, output_loading_info=True, dtype="float32")
+def load_network(loader: Any, model: str) -> Any:
+    network, loaded = load(loader, model, output_loading_info=True, dtype="float32")
     # transformers fills in missing weights at random. The mask embedding serves only in training.
     if missing := [key for key in loaded["missing_keys"] if not key.endswith("masked_spec_embed")]:
         raise UnhissError(f"{model} is not the right kind of model: it has no {min(missing)}")
     return network.eval()
 
 
-def _load(loader: Any, model: str, **options: Any) -> Any:
+def load(loader: Any, model: str, **options: Any) -> Any:
     import transformers
 
     from unhiss.scoring.download import require_hub_file

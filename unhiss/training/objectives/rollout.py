@@ -20,7 +20,7 @@ class Rollout(Objective):
 
     def __init__(self, network: Semsb, recipe: Recipe) -> None:
         super().__init__(network, recipe)
-        self.waveform_losses = WaveformLosses(recipe.losses)
+        self.waveform_losses = WaveformLosses(recipe)
         self.carried: tuple[Tensor, ...] = ()
 
     def forward(self, clean: Tensor, noisy: Tensor) -> Terms:

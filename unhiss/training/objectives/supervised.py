@@ -18,7 +18,7 @@ class Supervised(Objective):
 
     def __init__(self, network: SpectralNetwork, recipe: Recipe) -> None:
         super().__init__(network, recipe)
-        self.waveform_losses = WaveformLosses(recipe.losses)
+        self.waveform_losses = WaveformLosses(recipe)
         self.discriminator = None
         if recipe.losses.metric:
             self.discriminator = MetricDiscriminator().to(next(network.parameters()).device)
