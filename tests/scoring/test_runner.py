@@ -13,7 +13,7 @@ from unhiss.errors import UnhissError
 from unhiss.scoring import run
 from unhiss.scoring.metrics import DNSMOS_METRICS, SCORER_VERSION, score_pair
 from unhiss.scoring.pool import DaskPool
-from unhiss.scoring.runner import evaluate, evaluate_all
+from unhiss.scoring.runner import evaluate, evaluate_all, retimed
 from unhiss.scoring.suites import load_suite
 
 QUICK = ["si_sdr", "ssnr"]
@@ -201,3 +201,17 @@ def test_a_dask_cluster_gives_identical_results(folder, pool):
     with cluster, DaskPool(cluster.scheduler_address) as remote:
         there = score(pool=remote)
     assert there.model_dump(exclude={"efficiency"}) == score(pool=pool).model_dump(exclude={"efficiency"})
+
+
+def test_timing_a_report_again_changes_its_speed_alone(folder):
+    suite, enhancer = load_suite(str(folder)), load_enhancer("wiener")
+    report = evaluate(enhancer, suite, metrics=QUICK)
+    elsewhere = {"real_time_factor": 1e6, "files_per_second": 1e-6, "hardware": "another machine"}
+    old = report.model_copy(update={"efficiency": report.efficiency.model_copy(update=elsewhere)})
+    new = retimed(old, enhancer, suite)
+    assert new.efficiency.hardware == report.efficiency.hardware
+    assert 0 < new.efficiency.real_time_factor < 1e6 and new.efficiency.files_per_second > 1e-6
+    speed = {"efficiency": set(elsewhere)}
+    assert new.model_dump(exclude=speed) == report.model_dump(exclude=speed)
+    with pytest.raises(UnhissError, match="of other weights"):
+        retimed(old, load_enhancer("semsb"), suite)

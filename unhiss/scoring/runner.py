@@ -9,6 +9,7 @@ import psutil
 
 from unhiss.cores import available_cores
 from unhiss.enhancers.base import Enhancer
+from unhiss.errors import UnhissError
 from unhiss.scoring import metrics as scorer
 from unhiss.scoring.assemble import assemble_report
 from unhiss.scoring.metrics import pretrained
@@ -70,6 +71,19 @@ def evaluate_all(
     for journal in journals:
         journal.discard()
     return reports
+
+
+def retimed(report: Report, enhancer: Enhancer, suite: Suite) -> Report:
+    """The report with this machine's speed in place of its own. Nothing is scored."""
+    system = ModelSystem(enhancer, report.system.steps, report.system.seed)
+    if system.info.weights_sha256 != report.system.weights_sha256:
+        raise UnhissError(f"the report of {report.system.name} is of other weights; score it again")
+    outputs = system.outputs([suite.load(name) for name in suite.ids], lambda: None)
+    now = system.efficiency([output.cost for output in outputs if output.cost])
+    assert now and report.efficiency
+    # Holding the whole suite takes memory that a scoring run does not, so the peak stays as it was.
+    speed = now.model_dump(include={"real_time_factor", "files_per_second", "hardware"})
+    return report.model_copy(update={"efficiency": report.efficiency.model_copy(update=speed)})
 
 
 def choose_metrics(names: Sequence[str] | None, suite: Suite) -> tuple[str, ...]:
