@@ -75,7 +75,7 @@ def evaluate_all(
 
 def retimed(report: Report, enhancer: Enhancer, suite: Suite) -> Report:
     """The report with this machine's speed in place of its own. Nothing is scored."""
-    system = ModelSystem(enhancer, report.system.steps, report.system.seed)
+    system = ModelSystem(enhancer, report.system.steps, report.system.seed or 0)
     if system.info.weights_sha256 != report.system.weights_sha256:
         raise UnhissError(f"the report of {report.system.name} is of other weights; score it again")
     outputs = system.outputs([suite.load(name) for name in suite.ids], lambda: None)
