@@ -7,7 +7,13 @@ import pytest
 
 PACKAGE = Path(__file__).parent.parent / "unhiss"
 LAYERS = ["audio", "mamba", "networks", "enhancers", "scoring", "training", "board", "web", "bench", "cli"]
-CORNERS = {"gradio": "web", "sqlalchemy": "board", "numba": "mamba/cpu", "mamba_ssm": "mamba/cuda.py"}
+CORNERS = {
+    "gradio": "web",
+    "sqlalchemy": "board",
+    "numba": "mamba/cpu",
+    "mamba_ssm": "mamba/gpu/library.py",
+    "triton": "mamba/gpu",
+}
 
 
 def imports(path):

@@ -11,7 +11,7 @@ def on_backend():
             patch.setenv("UNHISS_BACKEND", backend)
             x = x.detach().requires_grad_()
             y = module(x, *arguments)
-            weights = torch.randn(y.shape, generator=torch.Generator().manual_seed(1)).to(y.dtype)
+            weights = torch.randn(y.shape, generator=torch.Generator().manual_seed(1)).to(y)
             return [y.detach(), *torch.autograd.grad(y, [x, *module.parameters()], weights)]
 
     return run

@@ -37,7 +37,7 @@ def cuda():
         patch.setattr(
             torch.cuda, "get_device_properties", lambda _: types.SimpleNamespace(multi_processor_count=2)
         )
-        yield importlib.import_module("unhiss.mamba.cuda")
+        yield importlib.import_module("unhiss.mamba.gpu.library")
 
 
 @pytest.fixture

@@ -6,20 +6,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.mamba.weights import disturbed
 from unhiss.mamba.backend import operations_for
 from unhiss.mamba.layer import Mamba2
 from unhiss.mamba.reference import BACKWARD, BOTH, FORWARD
 from unhiss.networks.layers import Conv, LayerNorm, NormAct
 from unhiss.networks.matse import SelfAttention
-
-
-def disturbed(module, seed):
-    """Initial values such as a weight of 1 would hide a kernel that ignores them."""
-    torch.manual_seed(seed)
-    with torch.no_grad():
-        for parameter in module.parameters():
-            parameter += 0.2 * torch.randn_like(parameter)
-    return module
 
 
 @pytest.fixture

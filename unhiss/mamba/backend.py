@@ -64,11 +64,15 @@ def _load(device_type: str) -> Operations:
             attention.attend,
             compression.compressed_distance,
         )
-    if device_type == "cuda" and importlib.util.find_spec("mamba_ssm"):
-        from unhiss.mamba import cuda
-
-        return Operations(cuda.mamba)
+    if device_type == "cuda" and importlib.util.find_spec("triton"):
+        return _gpu_operations()
     return Operations(reference.mamba)
+
+
+def _gpu_operations() -> Operations:
+    from unhiss.mamba.gpu import adapter, layer_norm
+
+    return Operations(adapter.mamba, adapter.pack, layer_norm=layer_norm.layer_norm)
 
 
 def operations_for(tensor: Tensor) -> Operations:
