@@ -66,23 +66,30 @@ def spectral_terms(
 class WaveformLosses(nn.Module):
     """The terms that need only the waveforms, whose noisy input has about unit level."""
 
+    without_speech: Tensor
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.weights, self.recogniser = recipe.losses, recipe.recogniser
         self.paper_resolutions = nn.ModuleList(Stft(*sizes) for sizes in ((510, 100), (800, 200), (320, 80)))
         self.resolutions = nn.ModuleList(Stft(size, size // 2) for size in (256, 512, 1024))
         self.perceptual = PerceptualLoss()
-        self.without_speech = 0
+        self.register_buffer("without_speech", torch.tensor(0), persistent=False)
+
+    def skipped(self) -> dict[str, int]:
         """How many crops were left out of the terms that are undefined in a pause."""
+        return {"crops without speech": int(self.without_speech)}
 
     def forward(self, clean: Tensor, estimate: Tensor) -> Terms:
         speech = clean.square().mean(-1) > 0.02
         weights = self.weights
         if self.training and (weights.multi_resolution or weights.perceptual or weights.recognition):
-            self.without_speech += int((~speech).sum())
+            self.without_speech += (~speech).sum()
 
         def on_speech(term: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-            return term(clean[speech], estimate[speech]).mean() if speech.any() else estimate.new_zeros(())
+            # Masked and not picked out, so that every step has the same shapes.
+            errors = term(clean, estimate.where(speech[:, None], clean))
+            return errors.where(speech, 0).sum() / speech.sum().clamp_min(1)
 
         return chosen_terms(
             weights,

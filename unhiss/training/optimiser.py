@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from unhiss.training import distributed
 from unhiss.training.recipe import Recipe
+from unhiss.training.replay import Replayed
 
 _MOMENTUM = 0.95
 
@@ -42,13 +43,13 @@ class Muon(torch.optim.Optimizer):
                 by_shape[len(weight), weight[0].numel()].append(weight)
             directions = [self._direction(weights) for weights in by_shape.values()]
             stacks = distributed.map_in_parts(orthogonalise, directions)
+            torch._foreach_mul_(group["params"], 1 - group["lr"] * group["weight_decay"])
             for (shape, weights), updates in zip(by_shape.items(), stacks, strict=True):
                 # This scale gives the updates the size of AdamW's, so that both can share one rate.
-                step = group["lr"] * 0.2 * math.sqrt(max(shape))
-                for weight, update in zip(weights, updates.float(), strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
-                        update.view(weight.shape), alpha=step
-                    )
+                steps = updates.float().contiguous() * (group["lr"] * (0.2 * math.sqrt(max(shape))))
+                torch._foreach_sub_(
+                    weights, [step.view_as(w) for step, w in zip(steps, weights, strict=True)]
+                )
 
     def _direction(self, weights: list[Tensor]) -> Tensor:
         gradients = torch.stack([cast(Tensor, weight.grad).flatten(1) for weight in weights])
@@ -76,27 +77,36 @@ class Optimiser:
         ]
         if matrices:
             self.parts.append(Muon(matrices, {"lr": recipe.rate, "weight_decay": recipe.weight_decay}))
+        # A tensor, so that a replayed update finds the current value.
+        self._rate = self.weights[0].new_zeros(())
+        self._apply = Replayed(self._update) if distributed.size() == 1 else self._update
 
-    def descend(self, loss: Tensor, rate: float) -> bool:
-        """Takes one step, unless the loss or its gradient is not finite in any process."""
+    def gradient(self, loss: Tensor) -> Tensor:
+        """One vector for all weights. A last element makes it not finite if the loss is not."""
         gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        flat = distributed.mean(
-            torch.cat([*(gradient.flatten() for gradient in gradients), 0 * loss.detach()[None]])
-        )
-        norm = float(flat.norm())
+        return torch.cat([*(gradient.flatten() for gradient in gradients), 0 * loss.detach()[None]])
+
+    def descend(self, gradient: Tensor, rate: float) -> bool:
+        """Takes one step, unless the gradient is not finite in any process."""
+        gradient = distributed.mean(gradient)
+        norm = float(gradient.norm())
         if not math.isfinite(norm):
             return False
         if self.recipe.clip_norm and norm > self.recipe.clip_norm:
-            flat *= self.recipe.clip_norm / norm
-        for weight, gradient in zip(
-            self.weights, flat[:-1].split([weight.numel() for weight in self.weights]), strict=True
-        ):
-            weight.grad = gradient.view(weight.shape)
+            gradient *= self.recipe.clip_norm / norm
+        self._rate.fill_(rate)
+        self._apply(gradient)
+        return True
+
+    def _update(self, gradient: Tensor) -> None:
+        pieces = gradient[:-1].split([weight.numel() for weight in self.weights])
+        for weight, piece in zip(self.weights, pieces, strict=True):
+            weight.grad = piece.view(weight.shape)
         for part in self.parts:
             for group in part.param_groups:
-                group["lr"] = rate
+                # Here, as a resumed run brings the groups of the device that it was saved on.
+                group.update(lr=self._rate, capturable=gradient.is_cuda)
             part.step()
-        return True
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self.parts]

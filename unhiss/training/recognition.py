@@ -31,8 +31,8 @@ def heard_features(model: str, audio: Tensor) -> Tensor:
 
     The encoder's own `forward` insists on 30 s, which would cost ten times as much for a crop.
     """
-    extractor, encoder = _encoder(model, audio.device)
-    levels = _mel_levels(extractor, audio).to(encoder.dtype)
+    extractor, mel_filters, encoder = _encoder(model, audio.device)
+    levels = _mel_levels(extractor, mel_filters, audio).to(encoder.dtype)
     x = F.gelu(encoder.conv2(F.gelu(encoder.conv1(levels)))).mT
     states = [x + encoder.embed_positions.weight[: x.shape[1]]]
     for layer in encoder.layers:
@@ -41,17 +41,17 @@ def heard_features(model: str, audio: Tensor) -> Tensor:
     return torch.stack([F.layer_norm(middle, middle.shape[-1:]), encoder.layer_norm(states[-1]).float()])
 
 
-def _mel_levels(extractor: Any, audio: Tensor) -> Tensor:
+def _mel_levels(extractor: Any, mel_filters: Tensor, audio: Tensor) -> Tensor:
     window = torch.hann_window(extractor.n_fft, device=audio.device)
     spectrum = torch.stft(audio, extractor.n_fft, extractor.hop_length, window=window, return_complex=True)
-    power = audio.new_tensor(extractor.mel_filters).T @ squared_magnitude(spectrum[..., :-1])
+    power = mel_filters @ squared_magnitude(spectrum[..., :-1])
     # Whisper clamps 80 dB under the peak. A soft floor a little higher leaves every bin a gradient.
     floor = 1e-7 * power.detach().amax((1, 2), keepdim=True) + 1e-10
     return (power + floor).log10() / 4 + 1
 
 
 @cache
-def _encoder(model: str, device: torch.device) -> tuple[Any, Any]:
+def _encoder(model: str, device: torch.device) -> tuple[Any, Tensor, Any]:
     """Kept outside the objective, so that these weights are neither trained nor saved with a run."""
     pretrained.require_extra("the recognition loss")
     from transformers import WhisperFeatureExtractor, WhisperModel
@@ -61,4 +61,5 @@ def _encoder(model: str, device: torch.device) -> tuple[Any, Any]:
     )
     encoder = pretrained.load_network(WhisperModel, model).encoder.requires_grad_(False)
     extractor = pretrained.load(WhisperFeatureExtractor, model)
-    return extractor, encoder.to(device, torch.bfloat16 if halved else torch.float32)
+    mel_filters = torch.tensor(extractor.mel_filters.T, dtype=torch.float32, device=device)
+    return extractor, mel_filters, encoder.to(device, torch.bfloat16 if halved else torch.float32)

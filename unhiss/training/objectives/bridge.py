@@ -16,6 +16,7 @@ _NEAREST = 0.001
 class BridgeMatching(Objective):
     network_type = Semsb
     network: Semsb
+    is_replayable = False
 
     def forward(self, clean: Tensor, noisy: Tensor) -> Terms:
         clean, degraded = self.network.front_end.encode(clean), self.network.front_end.encode(noisy)

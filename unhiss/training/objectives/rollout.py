@@ -31,12 +31,16 @@ class Rollout(Objective):
             velocity = self.network(point, t, torch.full_like(t, bridge.BACKWARD, dtype=torch.long))
         end = point + bridge.per_row(t, point) * velocity
         if self.training:
-            self.carried = self._move_on(clean, point, t, end.detach())
+            moved = self._move_on(clean, point, t, end.detach())
+            self.carried = self.carried or moved
+            for kept, rows in zip(self.carried, moved, strict=True):
+                kept.copy_(rows)  # In place, where a replayed step will look for them.
         return self.waveform_losses(clean, self.network.front_end.decode(end, clean.shape[-1]))
 
     def _move_on(self, clean: Tensor, point: Tensor, t: Tensor, end: Tensor) -> tuple[Tensor, ...]:
-        rows = torch.randperm(len(t), device=t.device)
-        rows = rows[end[rows].flatten(1).isfinite().all(1)][: self.recipe.carried_rows]
+        # In a random order, except that rows which are not finite come last.
+        order = (torch.rand_like(t) - end.flatten(1).isfinite().all(1).float()).argsort()
+        rows = order[torch.arange(self.recipe.carried_rows, device=t.device) % len(t)]
         # A sampling step of any size is a point of the bridge from the predicted end to here.
         kept = torch.empty_like(t[rows]).uniform_(0.1, 0.98)
         variance = (
@@ -45,4 +49,4 @@ class Rollout(Objective):
         return clean[rows], bridge.bridge_point(end[rows], point[rows], kept, variance), kept * t[rows]
 
     def skipped(self) -> dict[str, int]:
-        return {"crops without speech": self.waveform_losses.without_speech}
+        return self.waveform_losses.skipped()

@@ -23,6 +23,7 @@ class Supervised(Objective):
         if recipe.losses.metric:
             self.discriminator = MetricDiscriminator().to(next(network.parameters()).device)
             self.optimisers.append(Optimiser(self.discriminator, recipe))
+            self.is_replayable = False  # PESQ runs on the CPU.
 
     def forward(self, clean: Tensor, noisy: Tensor) -> Terms:
         weights = self.recipe.losses
@@ -35,11 +36,12 @@ class Supervised(Objective):
             error = magnitude_error(target().magnitude, branch.magnitude) + time_error(clean, branch.waveform)
             terms["auxiliary"] = weights.auxiliary * error
         if self.discriminator and self.training:
-            self.optimisers[1].descend(self.discriminator.own_loss(target(), estimate), self.rate)
+            own = self.optimisers[1]
+            own.descend(own.gradient(self.discriminator.own_loss(target(), estimate)), self.rate)
             judged = self.discriminator(target().magnitude, estimate.magnitude)
             terms["metric"] = weights.metric * (judged - 1).square().mean()
         return terms
 
     def skipped(self) -> dict[str, int]:
         unscored = self.discriminator.without_score if self.discriminator else 0
-        return {"crops without speech": self.waveform_losses.without_speech, "crops without a PESQ": unscored}
+        return self.waveform_losses.skipped() | {"crops without a PESQ": unscored}
