@@ -64,6 +64,10 @@ def _load(device_type: str) -> Operations:
             attention.attend,
             compression.compressed_distance,
         )
+    if device_type == "cuda" and importlib.util.find_spec("mamba_ssm"):
+        from unhiss.mamba.gpu import library
+
+        return Operations(library.mamba)
     if device_type == "cuda" and importlib.util.find_spec("triton"):
         return _gpu_operations()
     return Operations(reference.mamba)

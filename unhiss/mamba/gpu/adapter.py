@@ -1,6 +1,5 @@
 """The layer on our Triton kernels, with its gradient."""
 
-import importlib.util
 from typing import Any
 
 import torch
@@ -15,26 +14,15 @@ from unhiss.mamba.reference import NORM_EPSILON, Directions, LayerWeights
 # Rows that are a multiple of this long can be read in whole vectors, by us and by cuBLAS.
 _ROW_MULTIPLE = 16
 _CONVOLUTION_TILE = {"TOKENS": 128, "FEATURES": 16}
-_HAS_LIBRARY = importlib.util.find_spec("mamba_ssm") is not None
-
-
-def _suits_library(weights: LayerWeights) -> bool:
-    return _HAS_LIBRARY and weights.channels // weights.heads * weights.states > launch.LARGE_STATE
 
 
 def pack(weights: LayerWeights) -> LayerWeights:
-    if _suits_library(weights):
-        return weights
     padding = -len(weights.project_in) % _ROW_MULTIPLE
     return weights._replace(project_in=F.pad(weights.project_in, (0, 0, 0, padding)))
 
 
 def mamba(u: Tensor, weights: LayerWeights, directions: Directions) -> Tensor:
     """The twin of `reference.mamba`, for packed weights."""
-    if _suits_library(weights):
-        from unhiss.mamba.gpu import library
-
-        return library.mamba(u, weights, directions)
     project_in, *between, project_out = weights
     projected = F.linear(u.flatten(0, 1), project_in)
     inputs = (tensor.contiguous() for tensor in (projected, *between))

@@ -3,8 +3,6 @@
 import triton
 
 _TILE = 2048
-# A head with more values than this in its state no longer fits a program's registers.
-LARGE_STATE = 1024
 
 
 def token_tiles(tokens: int, channels: int) -> tuple[int, dict[str, int]]:
@@ -17,7 +15,7 @@ def token_tiles(tokens: int, channels: int) -> tuple[int, dict[str, int]]:
 def scan_tiles(length: int, head_size: int, states: int) -> dict[str, int]:
     """Sides are powers of two, and at least the 16 that a matrix product needs."""
     p, n = (max(triton.next_power_of_2(side), 16) for side in (head_size, states))
-    if p * n > LARGE_STATE:
+    if p * n > 1024:
         chunk, warps = 32, 8
     elif length > 512:  # Few long rows leave most of the GPU idle, so each takes larger strides.
         chunk, warps = 64, 4
