@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# onnxruntime has no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 # Where torch comes from, for example TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
 BIN := .venv/bin
@@ -18,7 +19,7 @@ lint: .venv/installed-dev
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install torch==2.13.0 $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
+	$(BIN)/pip install --upgrade torch $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
 	$(BIN)/pip install --editable .
 	touch $@
 

@@ -73,7 +73,7 @@ def test_several_threads_at_once(two_threads):
     expected = [layer(u, BOTH) for u in inputs]
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda u: layer(u, BOTH), inputs))
-    assert all(map(torch.equal, found, expected))
+    assert all(map(torch.equal, found, expected, strict=False))
 
 
 @given(

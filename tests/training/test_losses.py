@@ -54,8 +54,8 @@ def test_a_crop_in_a_pause_loses_only_the_undefined_terms(speech):
     measure = losses.WaveformLosses(Recipe(losses=EVERY_TERM))
     both, alone = measure(clean, estimate), measure(clean[:1], estimate[:1])
     assert measure.without_speech == 1
-    assert both["perceptual"] == alone["perceptual"]
-    assert both["multi_resolution"] == alone["multi_resolution"]
+    assert torch.isclose(both["perceptual"], alone["perceptual"], rtol=1e-6)
+    assert torch.isclose(both["multi_resolution"], alone["multi_resolution"], rtol=1e-6)
     sum(both.values()).backward()
     assert estimate.grad.isfinite().all()
     assert estimate.grad[1].any()

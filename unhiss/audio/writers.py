@@ -72,7 +72,7 @@ def write_with_sndfile(path: Path, recording: Recording, container: str, codec: 
         # libsndfile does not report every failed write, so look for the last sample.
         complete = len(soundfile.read(path, start=samples - 1)[0]) == 1
     # soundfile reports a short write by a failed assertion.
-    except (soundfile.LibsndfileError, AssertionError):
+    except soundfile.LibsndfileError, AssertionError:
         complete = False
     if not complete:
         raise OSError(0, "not all of it could be written; the disk may be full")

@@ -67,7 +67,7 @@ def _open(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError:
         raise UnhissError("the zip is truncated or damaged") from None
 
 

@@ -52,7 +52,7 @@ def supervise(task: Task, scratch: Path, limits: Limits, still_wanted: Callable[
         assert process.pid is not None
         try:
             return _watch(process.pid, ours, limits, still_wanted)
-        except (EOFError, OSError, psutil.NoSuchProcess):
+        except EOFError, OSError, psutil.NoSuchProcess:
             return Outcome("retry", "the scoring process crashed")
         finally:
             process.kill()

@@ -19,7 +19,7 @@ class Limits:
     lease_seconds: float = 60
 
     @classmethod
-    def configured(cls) -> "Limits":
+    def configured(cls) -> Limits:
         given = {}
         for field in dataclasses.fields(cls):
             variable = f"UNHISS_{field.name.upper()}"

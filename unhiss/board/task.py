@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from unhiss.board import suites
 from unhiss.board.archive import unpack_archive
@@ -20,8 +19,6 @@ from unhiss.scoring.pool import ScoringPool
 from unhiss.scoring.runner import evaluate
 from unhiss.scoring.suites import load_suite
 
-T = TypeVar("T")
-
 
 class _InProcess(ScoringPool):
     workers = 1
@@ -29,7 +26,7 @@ class _InProcess(ScoringPool):
     def __init__(self) -> None:
         """Starts no processes."""
 
-    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T | None]:
+    def run[T](self, tasks: Iterable[Callable[[], T]]) -> Iterator[T | None]:
         return (task() for task in tasks)
 
 

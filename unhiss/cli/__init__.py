@@ -34,10 +34,15 @@ def _build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # It would print each object that is left as a leak.
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Searching torch's and Numba's objects for garbage, on import and at exit, is a quarter of a short run.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     arguments = _build_parser().parse_args(argv)
     try:
         return int(arguments.run(arguments) or 0)

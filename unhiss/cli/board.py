@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         write_csv(arguments.csv, ranking, rows)
 
 
-def _show(ranking: "Ranking", rows: list[dict[str, Any]], others: list[str]) -> None:
+def _show(ranking: Ranking, rows: list[dict[str, Any]], others: list[str]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 

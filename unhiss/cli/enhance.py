@@ -90,7 +90,7 @@ def _redraw_seconds() -> float:
     return 0.2 if sys.stderr.isatty() else 5
 
 
-def _clean(source: Path, target: Path, arguments: argparse.Namespace, tell: "Progress") -> None:
+def _clean(source: Path, target: Path, arguments: argparse.Namespace, tell: Progress) -> None:
     from tqdm import tqdm
 
     from unhiss.enhancers.batch import enhance_file

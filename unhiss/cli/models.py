@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     Console(markup=False).print(table)
 
 
-def _weights(entry: "Entry") -> str:
+def _weights(entry: Entry) -> str:
     from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE, read_header
 
     if entry.is_baseline:

@@ -2,13 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Enhancer(ABC):
@@ -34,7 +30,7 @@ class Enhancer(ABC):
     ) -> NDArray[np.float32]:
         """Cleans each row on its own, leaving `audio` untouched."""
 
-    def map(self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
         """For independent work that calls this enhancer. It keeps its order, but may use threads."""
         return map(work, pieces)
 

@@ -48,7 +48,7 @@ def enhance_file(
 
 def for_each_file(
     enhancer: Enhancer, sources: Iterable[Path], clean: Callable[[Path, Progress], None]
-) -> Generator[tuple[Path, Exception | None], None, None]:
+) -> Generator[tuple[Path, Exception | None]]:
     """Each file in order, with the reason if it failed. Short files are cleaned side by side.
 
     `clean` must tell its progress to the function that it is given, which stops it once this loop is left.

@@ -5,7 +5,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,8 +15,6 @@ from unhiss.enhancers.baselines import BASELINES
 from unhiss.enhancers.checkpoint_header import WEIGHTS_FILE, file_sha256, first_problem
 from unhiss.errors import UnhissError
 from unhiss.paths import shipped
-
-T = TypeVar("T")
 
 MAX_VISITOR_BYTES = 250_000_000
 
@@ -105,7 +103,7 @@ def find_weights(name: str) -> Path:
     )
 
 
-def read_named_toml(path: Path, kind: Callable[..., T]) -> T:
+def read_named_toml[T](path: Path, kind: Callable[..., T]) -> T:
     """Builds `kind` from the file's keys, with the file's stem as its name."""
     try:
         return kind(name=path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig")))

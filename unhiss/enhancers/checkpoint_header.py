@@ -118,5 +118,5 @@ def _describe(metadata: dict[str, str], label: str) -> Description:
         return Description.model_validate(fields)
     except ValidationError as error:
         raise CheckpointError(label, f"its metadata is wrong at {first_problem(error)}") from None
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         raise CheckpointError(label, "its metadata is damaged") from None

@@ -26,7 +26,7 @@ class HubReference:
     revision: str | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "HubReference | None":
+    def parse(cls, text: str) -> HubReference | None:
         """Reads `org/repo[@revision]`, also as pasted from a browser's address bar."""
         match = _REFERENCE.fullmatch(text.strip())
         return cls(match[1], match[2]) if match and ".." not in text else None

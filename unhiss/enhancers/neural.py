@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from unhiss.enhancers.base import Enhancer, R, T
+from unhiss.enhancers.base import Enhancer
 from unhiss.enhancers.threads import side_by_side
 from unhiss.mamba.backend import default_device
 from unhiss.networks.base import SAMPLE_RATE, Network
@@ -45,7 +45,7 @@ class NeuralEnhancer(Enhancer):
         generator = torch.Generator(self.device).manual_seed(seed)
         return self.network.enhance(noisy, steps or self.default_steps, generator)
 
-    def map(self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
         return side_by_side(work, pieces) if self.device.type == "cpu" else map(work, pieces)
 
     def macs_per_second(self, steps: int | None = None) -> float:

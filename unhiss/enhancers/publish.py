@@ -37,7 +37,7 @@ colorFrom: indigo
 colorTo: green
 sdk: gradio
 sdk_version: {gradio}
-python_version: "3.12"
+python_version: "3.14"
 app_file: app.py
 license: mit
 short_description: Clean noisy speech and compare Mamba enhancers

@@ -9,19 +9,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Each worker holds one piece's working memory.
 _MOST_WORKERS = 8
 _thread = threading.local()
 
 
-def side_by_side(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+def side_by_side[T, R](work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
     """As `map`, reading only a few pieces ahead. Too few to fill the cores get them all in turn."""
     cores = 1 if hasattr(_thread, "is_worker") else torch.get_num_threads()
     workers = -(-cores // -(-cores // _MOST_WORKERS))

@@ -1,16 +1,12 @@
 """Layers with the parameters of torch's own, which run on the back end's kernels."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor, nn
 
 from unhiss.mamba.backend import operations_for
 
-Layer = TypeVar("Layer", bound=nn.Module)
 
-
-def zeroed(layer: Layer) -> Layer:
+def zeroed[Layer: nn.Module](layer: Layer) -> Layer:
     """For the last layer of a correction, which then starts by changing nothing."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -62,7 +62,7 @@ class WaveformFrontEnd(nn.Module):
     def decode(self, point: Tensor, length: int) -> Tensor:
         return point[:, :length] / 2
 
-    def forward(self, point: Tensor, time_left: Tensor, blocks: "Blocks", condition: Tensor) -> Tensor:
+    def forward(self, point: Tensor, time_left: Tensor, blocks: Blocks, condition: Tensor) -> Tensor:
         tokens = blocks(self.to_tokens(point[:, None]).mT.contiguous(), condition)
         return self.from_tokens(tokens.mT)[:, 0].float()
 
@@ -84,7 +84,7 @@ class SpectralFrontEnd(nn.Module):
     def decode(self, point: Tensor, length: int) -> Tensor:
         return 16 * self.stft.inverse(expand(point, 0.5), length)
 
-    def forward(self, point: Tensor, time_left: Tensor, blocks: "Blocks", condition: Tensor) -> Tensor:
+    def forward(self, point: Tensor, time_left: Tensor, blocks: Blocks, condition: Tensor) -> Tensor:
         magnitude = squared_magnitude(point).sqrt()
         level, centred, smooth = log_levels(magnitude)
         tokens = self.norm(blocks(self.to_tokens(torch.cat([level + 1, centred], -1)).float(), condition))

@@ -87,7 +87,7 @@ def _text_table(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     aligns = [">" if _is_numeric(table, key) else "<" for key in keys]
-    body = ["  ".join(map("{:{}{}}".format, line, aligns, widths)).rstrip() for line in lines]
+    body = ["  ".join(map("{:{}{}}".format, line, aligns, widths, strict=False)).rstrip() for line in lines]
     return "\n".join([_printable(table.title), *body, *map(_printable, table.notes), ""])
 
 

@@ -7,12 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from unhiss.audio.decode import find_audio
 from unhiss.errors import UnhissError
 
-T = TypeVar("T")
 _ROLE_WORD = re.compile(r"(?<![a-z])(clean|cleaned|noisy|enhanced|denoised|unhissed)(?![a-z])")
 
 
@@ -85,7 +83,7 @@ def audio_by_id(folder: Path) -> dict[str, Path]:
     return found
 
 
-def match_names(names: Iterable[str], candidates: dict[str, T]) -> dict[str, T]:
+def match_names[T](names: Iterable[str], candidates: dict[str, T]) -> dict[str, T]:
     """Gives each name its one candidate, by the strictest likeness that leaves no doubt."""
     matches: dict[str, T] = {}
     waiting, free = list(names), dict(candidates)

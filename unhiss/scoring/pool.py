@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack
 from functools import cache, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from unhiss.cores import available_cores
 from unhiss.errors import UnhissError
 from unhiss.processes import start_workers
 from unhiss.scoring.metrics import DEFAULT_METRICS, score_pair
 from unhiss.scoring.metrics.signals import Samples
-
-T = TypeVar("T")
 
 
 class ScoringPool:
@@ -32,7 +30,7 @@ class ScoringPool:
     def __exit__(self, *_: object) -> None:
         self._executor.shutdown(kill_workers=True)
 
-    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T | None]:
+    def run[T](self, tasks: Iterable[Callable[[], T]]) -> Iterator[T | None]:
         """Each task's result in order, or None for a task that kills its process."""
         submitted = [(task, self._submit(task)) for task in tasks]
         with ExitStack() as stack:
@@ -43,7 +41,7 @@ class ScoringPool:
                     future = quarantine()._submit(task)
                 yield None if isinstance(future.exception(), BrokenExecutor) else future.result()
 
-    def _submit(self, task: Callable[[], T]) -> Future[T]:
+    def _submit[T](self, task: Callable[[], T]) -> Future[T]:
         with self._lock:
             try:
                 return self._executor.submit(task)

@@ -84,7 +84,7 @@ class Suite:
         given = {column for name in self.ids for column in self.metadata[name]} - {TEXT_COLUMN}
         return given | {SNR_COLUMN} if self.has_references else given
 
-    def first(self, count: int | None) -> "Suite":
+    def first(self, count: int | None) -> Suite:
         return replace(self, ids=self.ids[:count])
 
     def load(self, name: str) -> Clip:

@@ -25,7 +25,7 @@ class Corpus:
     noisy: Pool | None = None
     degraded: Pool | None = None
 
-    def hold_out(self) -> tuple["Corpus", "Corpus"]:
+    def hold_out(self) -> tuple[Corpus, Corpus]:
         """Splits off a tenth of each pool for validation, at most 200 files, and the same ones every time."""
         if len(self.speech.usable) < 2:
             raise UnhissError("training needs at least two files of clean speech, as one is held out")
@@ -40,7 +40,7 @@ class Corpus:
                 validation[field.name] = pool.subset(order[:count])
         return Corpus(**training), Corpus(**validation)
 
-    def unpaired(self) -> "Corpus":
+    def unpaired(self) -> Corpus:
         """The clean side of half of the pairs, and the noisy side of the other half."""
         assert self.noisy
         usable = np.intersect1d(self.speech.usable, self.noisy.usable)

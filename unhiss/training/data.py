@@ -1,5 +1,6 @@
 """Turns corpora into the batches and the validation audio that a recipe asks for."""
 
+import sys
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -78,14 +79,23 @@ class Batches(Dataset[Tensor]):
             if device.type == "cuda"
             else 0
         )
-        for batch in DataLoader(self, None, sampler=steps, num_workers=workers, pin_memory=workers > 0):
+        # Any other way to start them gives each its own copy of the corpus.
+        start = "fork" if workers and sys.platform == "linux" else None
+        for batch in DataLoader(
+            self,
+            None,
+            sampler=steps,
+            num_workers=workers,
+            pin_memory=workers > 0,
+            multiprocessing_context=start,
+        ):
             yield batch.to(device, non_blocking=True)
 
 
 def validation_conditions(corpus: Corpus, recipe: Recipe) -> Conditions:
     if corpus.noisy:
         pairs = PairedSet(corpus.speech, corpus.noisy, recipe.mixing, recipe.seed)
-        return {"noisy": map(pairs.pair, pairs.usable)}
+        return {"noisy": map(pairs.pair, pairs.usable.tolist())}
     dereverberate = recipe.mixing.dereverberate
     if corpus.noise:
         return mixed_conditions(

@@ -51,5 +51,5 @@ def _quality(clean: np.ndarray, estimate: np.ndarray) -> float:
         return np.nan
     try:
         return (pesq.pesq(SAMPLE_RATE, clean, estimate, "wb") - 1) / 3.5
-    except (pesq.PesqError, ValueError):
+    except pesq.PesqError, ValueError:
         return np.nan

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from unhiss.mamba.backend import default_device
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -86,7 +84,7 @@ def map_in_parts(work: Callable[[Tensor], Tensor], stacks: list[Tensor]) -> list
     return [piece.view(stack.shape) for piece, stack in zip(pieces, stacks, strict=True)]
 
 
-def from_first(value: T) -> T:
+def from_first[T](value: T) -> T:
     """The first process's value, for decisions that all must take alike."""
     if size() == 1:
         return value

@@ -43,7 +43,7 @@ class HarvestedNoise:
         return noise
 
     def _one(self, length: int, rng: np.random.Generator) -> Samples:
-        noise = self.noises[rng.choice(self.noises.usable)]
+        noise = self.noises[int(rng.choice(self.noises.usable))]
         take = augment.varied_noise if rng.random() < 0.75 else degrade.loop_to_length
         return degrade.noise_at_snr(take(noise, length, rng), 1.0, 0)
 

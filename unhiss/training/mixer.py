@@ -141,6 +141,6 @@ class PairedSet:
         return crop(unit_level(pair), length, rng)
 
     def _noise(self, length: int, rng: Generator) -> Samples:
-        clean, noisy = self.pair(rng.choice(self.usable))
+        clean, noisy = self.pair(int(rng.choice(self.usable)))
         take = augment.varied_noise if self.mixing.augment else degrade.loop_to_length
         return take(noisy - clean, length, rng)

@@ -35,7 +35,7 @@ class Pool:
         self._cumulative = np.cumsum(np.minimum(self.lengths[self.usable], _FULL_WEIGHT))
 
     @classmethod
-    def of(cls, clips: Sequence[Samples]) -> "Pool":
+    def of(cls, clips: Sequence[Samples]) -> Pool:
         return cls(np.concatenate(clips), _index([(len(clip), _power(clip)) for clip in clips]))
 
     def __len__(self) -> int:
@@ -45,7 +45,7 @@ class Pool:
         start = self._clips["start"][index]
         return self._samples[start : start + self.lengths[index]]
 
-    def subset(self, indices: np.ndarray) -> "Pool":
+    def subset(self, indices: np.ndarray) -> Pool:
         return Pool(self._samples, self._clips[indices])
 
     def draw(self, rng: np.random.Generator) -> int:

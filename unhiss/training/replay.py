@@ -1,18 +1,15 @@
 """A step is thousands of short kernels, which Python launches more slowly than a GPU runs them."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
-
-T = TypeVar("T")
 
 # Kernels are compiled, and optimisers make their state, in the first calls.
 _REHEARSALS = 3
 
 
-class Replayed(Generic[T]):
+class Replayed[T]:
     """Records a function's kernels as a CUDA graph, and then launches only that. On a CPU, just calls it.
 
     The function must always do the same work, on inputs of one shape, and never wait for a result. Each call

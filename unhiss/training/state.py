@@ -66,7 +66,7 @@ def load_state(folder: Path, objective: Objective) -> Progress | None:
         return None
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
+    except pickle.UnpicklingError, RuntimeError, EOFError, OSError:
         raise UnhissError(
             f"{path} is damaged; start a new run from the weights beside it with --init"
         ) from None

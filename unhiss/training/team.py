@@ -10,7 +10,6 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -21,10 +20,8 @@ from unhiss.processes import start_workers
 from unhiss.training import distributed
 from unhiss.training.plan import Plan
 
-T = TypeVar("T")
 
-
-def in_team(work: Callable[[Plan], T], plan: Plan) -> T:
+def in_team[T](work: Callable[[Plan], T], plan: Plan) -> T:
     """Calls `work` in every process with its share of the plan, and returns this one's result."""
     limit_threads()
     recipe, cores = plan.recipe, torch.get_num_threads()

@@ -37,7 +37,7 @@ class Track:
     path: Path
 
     @classmethod
-    def keep(cls, audio: Samples, source: Source) -> "Track":
+    def keep(cls, audio: Samples, source: Source) -> Track:
         path = storage.new_folder(source.folder) / "samples.npy"
         np.save(path, audio)
         return cls(path)

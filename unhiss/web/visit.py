@@ -111,7 +111,7 @@ class Visit:
         self.whole_file_stopped = threading.Event()
         self.lock = threading.RLock()
 
-    def __deepcopy__(self, memo: object) -> "Visit":
+    def __deepcopy__(self, memo: object) -> Visit:
         """Gradio gives each session a copy of the first, and a lock cannot be copied."""
         return Visit()
 

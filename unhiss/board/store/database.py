@@ -51,12 +51,12 @@ class Database:
                 raise UnhissError(f"the database {self} was written by a newer unhiss") from None
 
     @classmethod
-    def configured(cls) -> "Database":
+    def configured(cls) -> Database:
         url = os.environ.get("UNHISS_DATABASE_URL")
         return cls(url) if url else cls.at(home() / "board" / "board.sqlite")
 
     @classmethod
-    def at(cls, path: Path) -> "Database":
+    def at(cls, path: Path) -> Database:
         return cls(sa.URL.create("sqlite", database=str(path)))
 
     def __str__(self) -> str:
@@ -113,7 +113,7 @@ def mark_changed(connection: sa.Connection) -> None:
 def _make_engine(given: str | sa.URL) -> sa.Engine:
     try:
         url = sa.make_url(given)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = sa.URL.create("unknown")
     if url.get_backend_name() in {"postgres", "postgresql"}:
         try:

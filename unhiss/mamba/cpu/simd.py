@@ -5,7 +5,7 @@ Nothing here checks bounds, and vectors lie along an array's last axis, which mu
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -15,8 +15,8 @@ from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
-Vector: TypeAlias = Any
+type Floats = NDArray[np.float32]
+type Vector = Any
 
 # The scan keeps LANES vectors in registers: 16 of AVX-512's 32, or 8 where registers are narrower.
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
