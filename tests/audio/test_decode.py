@@ -114,6 +114,8 @@ def test_tags_that_are_not_utf8_do_no_harm(voice):
         ("slow.wav", wav_bytes(np.zeros(10), rate=100), "sample rate of 100 Hz"),
         ("wide.wav", wav_bytes(np.zeros((10, 40))), "40 channels"),
     ],
+    # A float WAV holds the time at which it was written, so the bytes cannot name a test.
+    ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_refusals_name_the_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
