@@ -1,7 +1,6 @@
 """Clean a recording, or every recording in a folder."""
 
 import argparse
-import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from unhiss import DEFAULT_MODEL
 from unhiss.errors import UnhissError
+from unhiss.termination import interrupted_by_sigterm
 
 if TYPE_CHECKING:
     from unhiss.enhancers.batch import Progress
@@ -38,12 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
 
 
+@interrupted_by_sigterm()  # So that the unfinished file is removed.
 def run(arguments: argparse.Namespace) -> int:
     from unhiss.enhancers.batch import plan
     from unhiss.enhancers.pipeline import check_settings
 
-    # Being terminated must remove the unfinished file, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     check_settings(arguments.strength, arguments.steps, arguments.seed)
     output = Path(arguments.output).expanduser()
     if arguments.output.endswith(("/", "\\")):

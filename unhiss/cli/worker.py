@@ -9,6 +9,7 @@ import threading
 from contextlib import closing, suppress
 
 from unhiss.errors import UnhissError
+from unhiss.termination import interrupted_by_sigterm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     logging.basicConfig(format="%(asctime)s worker: %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("unhiss").setLevel(logging.INFO)
     # Being asked to stop is routine for a worker: it hands its job back and ends quietly.
-    with suppress(KeyboardInterrupt):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), interrupted_by_sigterm():
         if arguments.beside:
             os.nice(19)
             os.setpgid(0, 0)

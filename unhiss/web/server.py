@@ -1,11 +1,11 @@
 """Serving the page."""
 
 import os
-import signal
 import sys
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import gradio as gr
@@ -13,6 +13,7 @@ import gradio as gr
 from unhiss.board.beside import worker_beside
 from unhiss.board.service import open_board
 from unhiss.paths import home
+from unhiss.termination import interrupted_by_sigterm
 from unhiss.web.events import audio_warnings_shown
 from unhiss.web.leaderboard.tab import private_paths
 from unhiss.web.models import warm_up
@@ -57,12 +58,17 @@ def running(host: str | None = None, port: int | None = None) -> Iterator[gr.Blo
             page.close(verbose=False)
 
 
+@interrupted_by_sigterm()  # A container is stopped that way, and visitors' audio must be deleted then too.
 def serve(host: str | None = None, port: int | None = None) -> None:
     """Serves the page until the process is interrupted or terminated."""
-    # A container is stopped by SIGTERM, and visitors' audio must be deleted then too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Left last, as it waits for the warm-up: a thread that is inside torch when Python ends aborts it.
-    with ThreadPoolExecutor(1) as background, running(host, port) as page, worker_beside():
+    with (
+        suppress(KeyboardInterrupt),
+        # Left last, as it waits for the warm-up: a thread that is inside torch when Python ends aborts it.
+        ThreadPoolExecutor(1) as background,
+        running(host, port) as page,
+        worker_beside(),
+    ):
         background.submit(warm_up)
         print(f"unhiss is running at {page.local_url}", flush=True)
-        page.block_thread()
+        while page.is_running:  # Gradio's own wait would swallow the interrupt.
+            time.sleep(0.1)
