@@ -45,6 +45,8 @@ def hub(tmp_path, monkeypatch):
             "HF_HUB_DISABLE_XET": True,
             "HF_HUB_DISABLE_TELEMETRY": True,
             "HF_HUB_OFFLINE": False,
+            # The host may set a wait of over 24 days, which overflows in the HTTP client.
+            "HF_HUB_ETAG_TIMEOUT": constants.DEFAULT_ETAG_TIMEOUT,
         }
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
