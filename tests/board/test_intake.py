@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soxr
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.board.helpers import RATE, audio_zip, encoded, outputs, write_zip
@@ -113,6 +113,7 @@ def test_a_zip_cannot_hide_its_expansion(board, members, tmp_path, monkeypatch):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 @given(place=st.integers(-200, 60), value=st.integers(0, 255))
+@example(place=-4, value=10)  # Puts the members before the start of the file.
 def test_a_zip_with_a_wrong_byte_is_refused_or_unchanged(board, members, tmp_path, place, value):
     path = write_zip(tmp_path / "flipped.zip", members)
     expected = archive.check_archive(path, board.open_rankings())[1]

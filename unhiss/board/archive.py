@@ -60,12 +60,16 @@ def unpack_archive(path: Path, ranking: Ranking, folder: Path) -> None:
 
 @contextmanager
 def _open(path: Path) -> Iterator[zipfile.ZipFile]:
+    size = path.stat().st_size
     # Opening builds an object for each member, so count their signatures first.
     with path.open("rb") as file:
         if sum(block.count(b"PK\x01\x02") for block in iter(lambda: file.read(2**20), b"")) > MAX_MEMBERS:
             raise UnhissError(f"the zip has more than {MAX_MEMBERS:,} files")
     try:
         with zipfile.ZipFile(path) as archive:
+            # zipfile would seek there, and the OSError would pass for a fault of the disk.
+            if any(not 0 <= member.header_offset < size for member in archive.infolist()):
+                raise zipfile.BadZipFile
             yield archive
     except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError:
         raise UnhissError("the zip is truncated or damaged") from None
