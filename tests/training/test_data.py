@@ -35,7 +35,7 @@ def example(corpus, seed=0, **mixing):
 @given(seed=st.integers(0, 10_000))
 def test_every_mixture_is_finite_and_near_unit_level(mixable, seed):
     shares = dict.fromkeys(
-        ["reverberant", "clipped", "band_limited", "noise_only", "noiseless", "gapped"], 0.3
+        ["reverberant", "clipped", "sibilant", "band_limited", "noise_only", "noiseless", "gapped"], 0.3
     )
     pair = example(open_corpus(str(mixable)), seed, **shares)
     assert (pair.shape, pair.dtype) == ((2, 16_000), np.float32)
@@ -51,6 +51,15 @@ def test_the_special_examples(mixable):
     assert snr(example(corpus, noiseless=1, reverberant=1, dereverberate=True)) < 20
     power = np.abs(np.fft.rfft(example(corpus, band_limited=1))) ** 2
     assert (power[:, 7700:].sum(1) < 1e-5 * power.sum(1)).all()
+
+
+def test_a_sibilant_example_has_more_treble_in_its_target(mixable):
+    corpus = open_corpus(str(mixable))
+    for seed in range(5):
+        plain, lifted = (np.abs(np.fft.rfft(example(corpus, seed, sibilant=share)[0])) for share in (0, 1))
+        gain = lifted[500:] / plain[500:]
+        gain /= np.median(gain[:500])
+        assert 1.9 < np.percentile(gain[3_000:], 98) < 10.5
 
 
 def test_dynamic_snr_mixes_afresh_and_fixed_pairs_do_not(speech):

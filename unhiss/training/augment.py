@@ -46,6 +46,12 @@ def rumble(length: int, rng: Generator) -> Samples:
     return (1 + lift).astype(np.float32)
 
 
+def sibilance(length: int, rng: Generator) -> Samples:
+    """A lift in the treble, which makes an "s" as loud as a vowel, as some voices and microphones do."""
+    distance = (_octaves(length) - np.log2(rng.uniform(4000, 7000) / 1000)) / rng.uniform(0.15, 0.6)
+    return _gain(rng.uniform(6, 20) * np.exp(-distance * distance))
+
+
 def band_limit(length: int, rng: Generator) -> Samples:
     """A telephone's band half the time; otherwise only the top is missing, as after a low sample rate."""
     telephone = rng.random() < 0.5

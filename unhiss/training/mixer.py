@@ -115,6 +115,8 @@ class Mixer:
         speed = 1.0 if rng.random() < 0.4 else rng.uniform(0.9, 1.18)
         plain = crop(clip, augment.source_length(length, speed), rng)
         curve = augment.random_curve(length, rng, rng.uniform(0, 3), rng.normal(0, 0.6))
+        if self.mixing.sibilant and rng.random() < self.mixing.sibilant:
+            curve *= augment.sibilance(length, rng)
         varied = augment.stretched(plain, length, curve)
         return varied, power * (degrade.power(varied) + 1e-12) / (degrade.power(plain) + 1e-12)
 

@@ -43,6 +43,7 @@ class Mixing(_Settings):
     # Shares of the examples.
     reverberant: float = Field(default=0, ge=0, le=1)
     clipped: float = Field(default=0, ge=0, le=1)
+    sibilant: float = Field(default=0, ge=0, le=1)
     band_limited: float = Field(default=0, ge=0, le=1)
     noise_only: float = Field(default=0, ge=0, le=1)
     noiseless: float = Field(default=0, ge=0, le=1)
