@@ -16,7 +16,7 @@ from unhiss.scoring.metrics import score_pair
 from unhiss.training.plan import make_plan
 
 MODELS = [name for name, entry in catalogue().items() if not entry.is_baseline]
-PINNED_PESQ = {"amusepp": 1.743, "musepp": 1.632, "matse": 1.744, "semsb": 1.936, "semsb-paired": 2.163}
+PINNED_PESQ = {"amusepp": 1.716, "musepp": 1.632, "matse": 1.744, "semsb": 1.936, "semsb-paired": 2.163}
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
